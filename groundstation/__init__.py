@@ -1,0 +1,1 @@
+"""The ground station and the `covey` command."""

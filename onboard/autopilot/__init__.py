@@ -1,0 +1,1 @@
+"""ArduPilot and PX4 behind one interface."""

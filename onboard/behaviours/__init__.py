@@ -1,0 +1,1 @@
+"""What a drone wants to do. Nothing here has to be trusted."""

@@ -1,0 +1,74 @@
+"""Shortest routes round the fence, on a visibility graph. Zones may be concave and may overlap."""
+
+import numpy as np
+
+from onboard.safety.fence import Airspace
+from onboard.vectors import Array, along, dot, unit
+
+RING = np.exp(2j * np.pi * (np.arange(12) + 0.5) / 12)  # a route may turn at these bearings from each corner
+SPARE = 1.15  # routes keep this many margins from an edge, so that the barrier lets a drone follow them at speed
+BATCH = 200_000  # pairs of a leg and an edge tested at once
+
+
+class Roadmap:
+    def __init__(self, airspace: Airspace, margin: float) -> None:
+        self.airspace, self.margin = airspace, margin
+        radius = (airspace.margin + margin) * SPARE / np.cos(np.pi / len(RING))
+        nodes = (airspace.start[:, None] + radius[:, None] * RING).ravel()
+        allowed = airspace.allows(nodes, margin)
+        self.nodes, outward = nodes[allowed], np.tile(RING, len(radius))[allowed]
+        # A taut route only grazes a corner, which rules out most legs before the costly test.
+        leg = unit(self.nodes - self.nodes[:, None])
+        grazes = np.abs(dot(leg, outward)) <= np.sin(1.5 * np.pi / len(RING))
+        a, b = np.nonzero(np.triu(grazes & grazes.T, 1))
+        clear = self.clear(self.nodes[a], self.nodes[b], margin)
+        self.tail, self.head = np.append(a[clear], b[clear]), np.append(b[clear], a[clear])
+        self.length = np.abs(self.nodes[self.tail] - self.nodes[self.head])
+
+    def clear(self, starts: Array, ends: Array, margin: float) -> Array:
+        """Which of the straight legs keep `margin` from every edge."""
+        space, starts = self.airspace, np.broadcast_to(starts, ends.shape)
+        clear, size = np.ones(len(ends), bool), BATCH // max(len(space.start), 1)
+        for first in range(0, len(ends), size):
+            origin = starts[first : first + size]
+            span = ends[first : first + size] - origin
+            middle = space.start + space.span / 2 - origin[:, None]
+            beside = np.abs(middle - along(middle, span[:, None])) - np.abs(space.span) / 2
+            leg, edge = np.nonzero(beside < space.margin + margin)
+            distance = _between(space.start[edge] - origin[leg], space.span[edge], span[leg])
+            clear[first + leg[distance < np.maximum(space.margin[edge] + margin, 1e-9)]] = False
+        return clear
+
+    def distances(self, goal: Array) -> Array:
+        """The length of the shortest route from each node to `goal`."""
+        cost = np.where(self.clear(goal, self.nodes, self._leeway(goal)), np.abs(self.nodes - goal), np.inf)
+        while True:  # Bellman-Ford
+            before = cost.copy()
+            np.minimum.at(cost, self.tail, before[self.head] + self.length)
+            if (cost == before).all():
+                return cost
+
+    def next_turn(self, here: Array, goal: Array, distances: Array) -> tuple[complex, float]:
+        """The point to head for, and the length of the route beyond it: infinite if there is no route."""
+        points, beyond = np.append(goal, self.nodes), np.append(0.0, distances)
+        away = np.abs(points - here)
+        total = np.where((away < 0.2 * self.margin) & (beyond > 0), np.inf, away + beyond)  # already at that node
+        order = total.argsort()[: np.isfinite(total).sum()]
+        leeway = min(self._leeway(here), self._leeway(goal))
+        for some in np.split(order, [8, 64]):
+            seen = some[self.clear(here, points[some], leeway)]
+            if len(seen):
+                return complex(points[seen[0]]), float(beyond[seen[0]])
+        return complex(here), np.inf
+
+    def _leeway(self, point: Array) -> float:
+        """The margin for legs from `point`, which may itself be closer than that to an edge."""
+        return min(self.margin, float(self.airspace.room(point).min(initial=np.inf)) - 1e-6)
+
+
+def _between(start: Array, span: Array, leg: Array) -> Array:
+    """The distance between each segment from `start` along `span`, and the one from zero along `leg`."""
+    points, segments = np.array([start, start + span, -start, leg - start]), np.array([leg, leg, span, span])
+    side = (points * segments.conj()).imag
+    crossing = (side[0] * side[1] < 0) & (side[2] * side[3] < 0)
+    return np.where(crossing, 0.0, np.abs(points - along(points, segments)).min(0))

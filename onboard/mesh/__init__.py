@@ -1,0 +1,1 @@
+"""Frames, their sealing and transport, and who has heard whom."""

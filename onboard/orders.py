@@ -1,0 +1,115 @@
+"""The operator's commands. Each is signed, so that a drone's card, which holds only the mesh key, cannot give one."""
+
+from enum import IntEnum
+from typing import Annotated
+
+import msgspec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from onboard.fleet import DroneId, Metres, Rate
+
+SIGNATURE_BYTES = 64
+Point = tuple[Metres, Metres, Metres]  # north, east, down
+
+
+class Verb(msgspec.Struct, frozen=True, tag=True, array_like=True):
+    """The base of every command."""
+
+
+class TakeOff(Verb, frozen=True):
+    height: Annotated[float, msgspec.Meta(gt=0, le=1000)]  # m above the site
+
+
+class Hold(Verb, frozen=True):
+    """Stop, and stay there."""
+
+
+class Resume(Verb, frozen=True):
+    """Go on with what was held, or take control back from a pilot."""
+
+
+class Land(Verb, frozen=True):
+    """Stop, and land there."""
+
+
+class Steer(Verb, frozen=True):
+    velocity: Point  # m/s for the accessible drones, until the order expires
+
+
+class Go(Verb, frozen=True):
+    points: tuple[Point, ...]  # one for each drone addressed
+    speed: Rate = 1000.0
+    formation: bool = False  # on arrival, keep these relative positions by consensus
+
+
+class Drop(Verb, frozen=True):
+    drone: DroneId
+    down: bool = False  # the operator has seen it on the ground, so it is no longer an obstacle
+
+
+Command = TakeOff | Hold | Resume | Land | Steer | Go | Drop
+
+
+class Order(msgspec.Struct, frozen=True, array_like=True):
+    id: int  # when it was given, in ms of fleet time; no two are the same
+    expires: int
+    to: tuple[DroneId, ...]
+    command: Command
+
+
+class Answer(IntEnum):
+    ACCEPTED = 0
+    EXPIRED = 1
+    SUPERSEDED = 2
+    WRONG_PHASE = 3
+    NO_POSITION = 4
+    PEERS_UNHEARD = 5
+    TOO_CLOSE = 6
+    OUTSIDE_FENCE = 7
+    BAD_FORMATION = 8
+
+
+def sign(order: Order, key: Ed25519PrivateKey) -> bytes:
+    body = msgspec.msgpack.encode(order)
+    return key.sign(body) + body
+
+
+def verify(signed: bytes, key: Ed25519PublicKey) -> Order | None:
+    try:
+        key.verify(signed[:SIGNATURE_BYTES], signed[SIGNATURE_BYTES:])
+        return msgspec.msgpack.decode(signed[SIGNATURE_BYTES:], type=Order)
+    except (InvalidSignature, msgspec.DecodeError):
+        return None
+
+
+class Inbox:
+    """Hands each genuine order to a drone once, however often the station repeats it, and keeps the answers."""
+
+    MAX_CHECKS = 4  # signatures a tick; the rest are repeated anyway
+    ANSWERS = 3  # in each frame
+
+    def __init__(self, drone: int, key: Ed25519PublicKey) -> None:
+        self.drone, self.key = drone, key
+        self.answers: list[tuple[int, int]] = []
+        self._checked: dict[bytes, int] = {}  # what the station last repeated, and the id of each if it is ours
+        self._results: dict[int, tuple[int, Answer]] = {}  # by id: when it expires, and our answer
+
+    def fresh(self, now: int, signed: list[bytes]) -> list[Order]:
+        """The orders for this drone that it has not answered, oldest first."""
+        self._results = {key: result for key, result in self._results.items() if result[0] >= now}
+        self._checked = {data: self._checked[data] for data in signed if data in self._checked}
+        orders = []
+        for data in [data for data in signed if data not in self._checked][: self.MAX_CHECKS]:
+            order = verify(data, self.key)
+            self._checked[data] = order.id if order and self.drone in order.to else 0
+            if order and self.drone in order.to and order.id not in self._results:
+                orders.append(order)
+        asked = [key for key in self._checked.values() if key in self._results]
+        self.answers = [(key, self._results[key][1]) for key in asked[: self.ANSWERS]]
+        return sorted(orders, key=lambda order: order.id)
+
+    def answer(self, order: Order, answer: Answer) -> None:
+        self._results[order.id] = order.expires, answer
+        if not isinstance(order.command, Steer):  # a stream needs no answers
+            self.answers = [(order.id, answer), *self.answers][: self.ANSWERS]

@@ -1,0 +1,1 @@
+"""What a drone may do. docs/safety.md gives the argument."""

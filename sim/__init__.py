@@ -1,0 +1,1 @@
+"""Simulated vehicles, autopilots and radio, the SITL launcher and the benchmarks."""

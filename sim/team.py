@@ -1,0 +1,49 @@
+"""Many drones through the onboard avoidance and gate at once. Sensing of neighbours stands in for the radio."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from onboard.behaviours.goto import GoTo
+from onboard.behaviours.routes import Roadmap
+from onboard.errors import CoveyError
+from onboard.fleet import Airframe, Fence
+from onboard.safety.fence import Airspace
+from onboard.safety.guard import Guard, Traffic, reach, stopping_point
+from onboard.safety.lookahead import PLAN, TUNE
+from onboard.safety.stopping import advance, body_of
+from onboard.vectors import LEVEL, Array, to_ned
+
+
+class Team:
+    def __init__(
+        self, airframe: Airframe, separation: float, fence: Fence, goals: Array, sensing: float, tick: float
+    ) -> None:
+        kind, airspace = body_of(airframe, tick), Airspace(fence)
+        fastest = kind.copy()
+        fastest["velocity"] = fastest["command"] = kind["speed"]
+        if sensing < (needed := separation + 2 * float(reach(fastest, tick)[LEVEL])):
+            raise CoveyError(f"drones must sense each other at {needed:.3g} m to stop in time, not at {sensing:g} m")
+        self.separation, self.sensing, self.tick = separation, sensing, tick
+        self.guard = Guard(np.tile(kind, (len(goals), 1)), kind[None], airspace, separation, stacking=False)
+        self.goto = GoTo(Roadmap(airspace, float(kind["margin"][LEVEL])), goals, tick)
+
+    def step(self) -> None:
+        """Sense, fly one tick on the present commands, then choose the next ones."""
+        bodies = self.guard.bodies
+        pairs = KDTree(to_ned(bodies["position"])[:, :2]).query_pairs(self.sensing, output_type="ndarray")
+        pairs = np.vstack([pairs, pairs[:, ::-1]])
+        owner, other = pairs[np.lexsort(pairs.T[::-1])].T
+        sensed = bodies.copy()
+        sensed["age"] = sensed["free"] = self.tick
+        sensed["margin"] += self.separation
+        advance(bodies, self.tick)
+        # Nothing is shared, so a neighbour is expected to keep its velocity.
+        level, plans = bodies[:, LEVEL], np.zeros(len(bodies), PLAN)
+        plans["point"], plans["cruise"] = stopping_point(level), np.abs(level["command"])
+        plans["goal"] = plans["point"] + level["command"] * self.guard.foresight
+        plans["smear"], plans["margin"] = level["overrun"] / 2, sensed["margin"][:, LEVEL]
+        plans["weight"] = np.where(plans["cruise"] < 0.1 * level["speed"], TUNE["yields"], 1.0)
+        traffic = Traffic(sensed.take(other, 0), plans.take(other), owner, np.ones(len(owner), bool))
+        self.guard.step(self.tick, self.goto.want(bodies), traffic, np.ones(len(bodies), bool))
+        if self.guard.failure:
+            raise self.guard.failure
