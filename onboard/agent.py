@@ -49,7 +49,7 @@ class Agent:
         self.task = Task(fleet, self.node, self.supervisor, Roadmap(airspace, float(self.bound[LEVEL])))
         self.vehicle, self.alerts = Vehicle(), Alert(0)
         self._leased_at, self._elapsed, self._before = now, TICK, self.body["command"].copy()
-        self._placed = self._flying = False
+        self.placed = self._flying = False
         self._reached: Phase | None = None  # the phase in which the autopilot last had the mode that we wanted
 
     def step(self, now: float, vehicle: Vehicle, inbox: Iterable[bytes], tracks: Array = NO_TRACKS) -> Output:
@@ -97,7 +97,7 @@ class Agent:
             planes = slice(VERTICAL, None) if phase in (Phase.TAKING_OFF, Phase.LANDING) else slice(None)
             moving = self._velocity * (phase not in ON_GROUND)
             anchor(self.body[planes], self.airframe.delay, self._position[planes], moving[planes])
-            self._placed = True
+            self.placed = True
 
     def _events(self, now: float, leased: bool) -> set[Event]:
         vehicle, phase = self.vehicle, self.supervisor.phase
@@ -172,7 +172,7 @@ class Agent:
             self.alerts |= Alert.WIDENED
         if phase == Phase.RETAKING:
             setpoint = np.zeros(2, complex)
-        if self._placed:
+        if self.placed:
             flags = GROUNDED * (phase in ON_GROUND and not self.vehicle.armed) | UNBOUND * (phase == Phase.YIELDED)
             parked = phase == Phase.FLYING and abs(plan["goal"] - plan["point"]) < body["margin"][LEVEL]
             motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))

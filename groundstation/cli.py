@@ -1,0 +1,80 @@
+"""The `covey` command. A subcommand's module is loaded by name, and only when it is the one being run."""
+
+import argparse
+import importlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from onboard.errors import CoveyError
+
+COMMANDS = {
+    "demo": ("sim.commands.demo", "fly a whole flight in real processes, with the page open"),
+    "init": ("groundstation.commands.init", "write a fleet file and its keys"),
+    "check": ("groundstation.commands.check", "check a fleet file, and show its smallest safe spacing"),
+    "sitl": ("sim.commands.sitl", "start your fleet on simulated autopilots or on real firmware"),
+    "station": ("groundstation.commands.station", "start the ground station"),
+    "sim": ("sim.commands.sim", "fly a scenario faster than real time, and draw it"),
+    "bench": ("sim.commands.bench", "compute the published figures afresh"),
+}
+
+
+def between(low: float, high: float, kind: type[float] = int) -> Callable[[str], float]:
+    """An argument type for a number in a range."""
+
+    def number(text: str) -> float:
+        if not low <= kind(text) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low} to {high}")
+        return kind(text)
+
+    return number
+
+
+def say(text: str) -> None:
+    """Progress goes to standard error, so that standard output holds only the result."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def main(argv: list[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    parser = argparse.ArgumentParser(prog="covey", description="Fly, simulate and monitor a swarm of drones.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if argv[:1] == [name]:
+            chosen = importlib.import_module(module)
+            chosen.configure(command)
+            command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    args = parser.parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        result = chosen.run(args) or {}
+    except CoveyError as error:
+        sys.exit(f"covey: {error}")
+    except OSError as error:
+        sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if args.json:
+        print(json.dumps(result))
+    elif result:
+        print("\n".join(_lines(result)))
+    if result.get("failure"):
+        sys.exit(f"covey: {result['failure']}")
+
+
+def _lines(result: dict[str, object], indent: str = "") -> list[str]:
+    lines, width = [], max(map(len, result))
+    for key, value in result.items():
+        if isinstance(value, dict) and value:
+            lines += [indent + key, *_lines(value, indent + "  ")]
+        elif value is not None:
+            lines.append(f"{indent}{key:{width}}  {value}")
+    return lines
+
+
+if __name__ == "__main__":
+    main()

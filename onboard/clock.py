@@ -1,0 +1,16 @@
+"""Fleet time: the monotonic clock plus an offset that follows the shared source, and never jumps in flight."""
+
+SLEW = 0.002  # s per s
+JUMP = 0.1  # s of disagreement beyond which a drone on the ground resets its clock
+
+
+class FleetClock:
+    def __init__(self, offset: float) -> None:
+        self.offset, self.error = offset, 0.0
+
+    def follow(self, offset: float, elapsed: float, may_jump: bool) -> bool:
+        """Move towards the source's offset. True if that was a jump, after which no earlier stamp means anything."""
+        self.error = offset - self.offset
+        jump = may_jump and abs(self.error) > JUMP
+        self.offset += self.error if jump else max(-SLEW * elapsed, min(self.error, SLEW * elapsed))
+        return jump

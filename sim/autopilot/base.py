@@ -1,0 +1,142 @@
+"""What both simulated autopilots share: the MAVLink endpoint, the ground, and a noisy estimate."""
+
+import io
+import math
+from typing import Any
+
+import numpy as np
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
+from onboard.autopilot.flavours import FLAVOURS
+from onboard.fleet import Fleet
+from onboard.site import to_globe
+from onboard.vectors import VERTICAL, Array, to_ned, to_planes
+from sim.airframes import STEP, Aircraft, Wander
+
+ACCEPTED, FAILED, DENIED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_FAILED, mavlink.MAV_RESULT_DENIED
+STILL = np.zeros((1, 2), complex)
+ENDURANCE = 1200.0  # s
+IDLE_DISARM = 10.0  # s
+MAX_RATE = 200  # Hz
+
+
+class Autopilot:
+    boot_time = 1.0  # s until its estimator is ready; the real ones take 5 to 40 s
+    landing_speed, disarm_after_landing = 0.7, 0.5
+
+    def __init__(self, fleet: Fleet, index: int, craft: Aircraft, rng: np.random.Generator, epoch: float) -> None:
+        """`epoch` is GPS time at boot."""
+        self.site, self.airframe, self.craft, self.epoch = fleet.site, fleet.airframe(index), craft, epoch
+        self.flavour = FLAVOURS[self.airframe.autopilot]
+        self.home = craft.position[0].copy()
+        self.guided, self.land = map(self.flavour.custom_mode, (self.flavour.guided, self.flavour.land))
+        self.now, self.mode, self.armed, self.airborne, self.flown = 0.0, 0, False, False, 0.0
+        self.setpoint, self.setpoint_at, self.streaming_since = STILL, -math.inf, math.inf
+        self.disarm_at = math.inf
+        self.intervals = {mavlink.MAVLINK_MSG_ID_HEARTBEAT: 1.0}
+        self._due: dict[int, float] = {}
+        self._error = Wander(rng, 1, np.array([self.airframe.position_error, self.airframe.height_error]) / 2, 0.2)
+        self._out = io.BytesIO()
+        self.mav = mavlink.MAVLink(self._out, fleet.ids[index], mavlink.MAV_COMP_ID_AUTOPILOT1)
+        self.mav.robust_parsing = True
+
+    @property
+    def ready(self) -> bool:
+        return self.now >= self.boot_time
+
+    @property
+    def height(self) -> float:
+        """Above its own home."""
+        return float((self.home - self.craft.position[0])[VERTICAL].real)
+
+    @property
+    def truth(self) -> Array:
+        return to_ned(self.craft.position[0]).copy()
+
+    def step(self, data: bytes = b"") -> bytes:
+        """Take what arrived, fly for one STEP, and give what it sends."""
+        self.now += STEP
+        for message in self.mav.parse_buffer(data) or ():
+            if getattr(message, "target_system", None) in (0, self.mav.srcSystem):
+                self._receive(message)
+        self._move(self.fly() if self.armed else STILL)
+        for kind, interval in self.intervals.items():
+            if self.now >= self._due.get(kind, 0.0):
+                self._due[kind] = max(self._due.get(kind, 0.0) + interval, self.now)
+                self._report(kind)
+        sent = self._out.getvalue()
+        self._out.seek(0)
+        self._out.truncate()
+        return sent
+
+    def fly(self) -> Array:
+        """The velocity that its present mode asks for, while armed."""
+        raise NotImplementedError
+
+    def command(self, command: int, message: Any) -> int:
+        raise NotImplementedError
+
+    def follow(self, message: Any) -> None:
+        """Take a setpoint."""
+        velocity = message.vx, message.vy, message.vz
+        usable = not message.type_mask & 0b111000 and all(map(math.isfinite, velocity))
+        if self.now - self.setpoint_at > 0.5:
+            self.streaming_since = self.now
+        self.setpoint, self.setpoint_at = to_planes([velocity]) if usable else STILL, self.now
+
+    def arm(self, armed: bool) -> None:
+        self.armed, self.disarm_at = armed, self.now + IDLE_DISARM
+
+    def descend(self) -> Array:
+        return to_planes([(0, 0, self.landing_speed)])
+
+    def landed_state(self) -> int:
+        return int(mavlink.MAV_LANDED_STATE_IN_AIR if self.airborne else mavlink.MAV_LANDED_STATE_ON_GROUND)
+
+    def _receive(self, message: Any) -> None:
+        if message.get_type() == "SET_POSITION_TARGET_LOCAL_NED":
+            self.follow(message)
+        elif message.get_type() == "COMMAND_LONG":
+            if message.command != mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
+                result = self.command(message.command, message)
+            elif message.param2 >= 1e6 / MAX_RATE:
+                self.intervals[int(message.param1)], result = message.param2 / 1e6, ACCEPTED
+            else:
+                result = DENIED
+            self.mav.command_ack_send(message.command, result, 0, 0, message.get_srcSystem(), message.get_srcComponent())
+
+    def _move(self, velocity: Array) -> None:
+        if not self.airborne and velocity[0, VERTICAL].real >= 0:
+            self.craft.rest()
+            self.armed &= self.now < self.disarm_at
+            return
+        self.craft.step(velocity)
+        self.flown += STEP
+        if self.airborne and self.height < 0:
+            self.craft.position[0, VERTICAL], self.disarm_at = self.home[VERTICAL], self.now + self.disarm_after_landing
+        self.airborne = self.height > 0
+
+    def _report(self, kind: int) -> None:
+        mav, boot = self.mav, round(1000 * self.now)
+        if kind == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+            base = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | mavlink.MAV_MODE_FLAG_SAFETY_ARMED * self.armed
+            state = mavlink.MAV_STATE_ACTIVE if self.armed else mavlink.MAV_STATE_STANDBY
+            mav.heartbeat_send(mavlink.MAV_TYPE_QUADROTOR, self.flavour.autopilot, base, self.mode, state)
+        elif kind == mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT:
+            # Before the estimator is ready, positions come but are wrong.
+            estimate = to_ned(self.craft.position[0] + self._error.at(self.now)[0]) + 30.0 * (not self.ready)
+            latitude, longitude, altitude = to_globe(self.site, estimate)
+            place = round(latitude * 1e7), round(longitude * 1e7), round(altitude * 1000), round(self.height * 1000)
+            mav.global_position_int_send(boot, *place, *(round(100 * v) for v in to_ned(self.craft.velocity[0])), 0)
+        elif kind == mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED:
+            mav.local_position_ned_send(boot, *to_ned(self.craft.position[0] - self.home), *to_ned(self.craft.velocity[0]))
+        elif kind == mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE:
+            mav.extended_sys_state_send(0, self.landed_state())
+        elif kind == self.flavour.estimator == mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:
+            mav.ekf_status_report_send(831 if self.ready else 167, 0, 0, 0, 0, 0)
+        elif kind == self.flavour.estimator:
+            mav.estimator_status_send(1000 * boot, 1023 if self.ready else 1, *[0] * 8)
+        elif kind == mavlink.MAVLINK_MSG_ID_SYS_STATUS:
+            mav.sys_status_send(0, 0, 0, 0, 12_000, -1, max(round(100 * (1 - self.flown / ENDURANCE)), 0), *[0] * 6)
+        elif kind == mavlink.MAVLINK_MSG_ID_SYSTEM_TIME:
+            mav.system_time_send(round(1e6 * (self.epoch + self.now)) * self.ready, boot)
