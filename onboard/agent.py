@@ -16,7 +16,7 @@ from onboard.safety.fence import Airspace
 from onboard.safety.guard import Guard
 from onboard.safety.regions import Regions
 from onboard.safety.stopping import advance
-from onboard.safety.tracking import anchor, track
+from onboard.safety.tracking import Tracker
 from onboard.supervisor import Alert, Event, Phase, Supervisor
 from onboard.task import Task
 from onboard.vectors import LEVEL, VERTICAL, Array, to_ned, to_planes
@@ -46,6 +46,7 @@ class Agent:
         self.guard = Guard(kinds[[index]], kinds, airspace, fleet.safety.separation, stacking)
         self.guard.ticks = index  # so that neighbours replan on different ticks
         self.body, self.bound = self.guard.bodies[0], kinds["margin"][index]
+        self.tracker = Tracker(self.body, self.airframe.delay)
         self.task = Task(fleet, self.node, self.supervisor, Roadmap(airspace, float(self.bound[LEVEL])))
         self.vehicle, self.alerts = Vehicle(), Alert(0)
         self._leased_at, self._elapsed, self._before = now, TICK, self.body["command"].copy()
@@ -56,7 +57,8 @@ class Agent:
         """`tracks` has a row (north, east, v_north, v_east) for each aircraft that does not run Covey."""
         stamp = max(round(1000 * now), self.stamp + 1)
         self._elapsed, self.stamp, self.vehicle = (stamp - self.stamp) / 1000, stamp, vehicle
-        self._position, self._velocity = to_planes((vehicle.position, vehicle.velocity))
+        position, velocity = to_planes((vehicle.position, vehicle.velocity))
+        self.tracker.measure(position, velocity, self._elapsed, vehicle.airborne and vehicle.located and self.placed)
         news = self.node.receive(stamp, inbox)
         self._follow()
         self._before, self.alerts = self.body["command"].copy(), Alert(0)
@@ -67,7 +69,7 @@ class Agent:
         for frame in news:
             if frame.node == self.node.drones:
                 for order in self.inbox.fresh(stamp, frame.orders):
-                    self.inbox.answer(order, self.task.obey(stamp, order, self._position))
+                    self.inbox.answer(order, self.task.obey(stamp, order, position))
         self._flying = self.supervisor.action == Action.FLY
         if self.supervisor.phase == Phase.FLYING:
             self._fly(leased, tracks)
@@ -95,8 +97,7 @@ class Agent:
         if vehicle.located and not self._flying:
             # Take-off and landing stay in their column, so only their height follows the aircraft.
             planes = slice(VERTICAL, None) if phase in (Phase.TAKING_OFF, Phase.LANDING) else slice(None)
-            moving = self._velocity * (phase not in ON_GROUND)
-            anchor(self.body[planes], self.airframe.delay, self._position[planes], moving[planes])
+            self.tracker.anchor(planes, moving=phase not in ON_GROUND)
             self.placed = True
 
     def _events(self, now: float, leased: bool) -> set[Event]:
@@ -109,7 +110,7 @@ class Agent:
         elif not vehicle.armed:
             self._reached = None
         left = vehicle.mode != wanted and not (asking and (vehicle.mode == Mode.GUIDED or not vehicle.airborne))
-        at_rest = vehicle.located and np.abs(self._velocity).max() < AT_REST
+        at_rest = vehicle.located and np.abs(self.tracker.velocity + self.tracker.slip).max() < AT_REST
         climbed = vehicle.airborne and -vehicle.position[2] > self.task.height - AT_HEIGHT
         waited = now - self.supervisor.since > self.body["overrun"][LEVEL]
         holds = {
@@ -134,7 +135,7 @@ class Agent:
     def _fly(self, leased: bool, tracks: Array) -> None:
         try:
             want = self.task.want(self.stamp, self.guard.bodies)
-            traffic = self.regions.traffic(self.node, self.stamp)
+            traffic = self.regions.traffic(self.node, self.stamp, self.task.formation.mates if self.task.formation else ())
             if len(tracks):
                 traffic = self.regions.with_tracks(traffic, tracks, self.body)
         except Exception as error:  # a behaviour is not trusted, not even to return
@@ -163,7 +164,7 @@ class Agent:
 
     def _output(self) -> Output:
         body, phase, plan, node = self.body, self.supervisor.phase, self.guard.plans[0], self.node
-        setpoint, error = track(body, self.airframe.delay, self._position, self._velocity)
+        setpoint, error = self.tracker.setpoint()
         if not self.vehicle.located:
             setpoint, error = body["command"], np.zeros(2)
         needed = error + (self.airframe.position_error, 0.0)  # noqa: RUF005 (adds arrays)

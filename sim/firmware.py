@@ -7,12 +7,11 @@ import numpy as np
 
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
-from onboard.mesh.transport import endpoint
 from onboard.site import to_globe
 from sim.processes import Processes
 
-# PX4's start-up script fixes these: add the instance number.
-PX4_OFFBOARD, PX4_TRUTH, PX4_INSTANCES = 14540, 19410, 10
+# PX4's start-up script fixes these ports: add the system id. Above the last id, instances share a port.
+PX4_OFFBOARD, PX4_TRUTH, PX4_LAST_ID = 14539, 19409, 10
 
 
 def executable(path: Path, option: str) -> Path:
@@ -60,7 +59,6 @@ def start_px4(processes: Processes, binary: Path, fleet: Fleet, index: int) -> N
         raise CoveyError(f"--px4: there is no {scripts}; leave the binary in its build folder, as bin/px4")
     latitude, longitude, altitude = to_globe(fleet.site, np.array([*drone.home, 0.0]))
     parameters = {
-        "MAV_SYS_ID": drone.id,
         "COM_OF_LOSS_T": fleet.airframe(index).setpoint_timeout,
         "COM_OBL_RC_ACT": 5,  # Hold; by default it drifts and sinks in a manual mode
         "SIH_KDV": 0.15,  # the default drag is far above a real quadcopter's
@@ -69,5 +67,4 @@ def start_px4(processes: Processes, binary: Path, fleet: Fleet, index: int) -> N
     env = {"PX4_SYS_AUTOSTART": 10040, "PX4_SIMULATOR": "sihsim", "PX4_SIM_MODEL": "sihsim_quadx"}
     env |= {"PX4_HOME_LAT": latitude, "PX4_HOME_LON": longitude, "PX4_HOME_ALT": altitude}
     env |= {f"PX4_PARAM_{name}": value for name, value in parameters.items()}
-    instance = endpoint(drone.link.removeprefix("udp:"))[1] - PX4_OFFBOARD
-    processes.start(f"px4-{drone.id}", [binary, "-d", "-i", instance, scripts], {k: str(v) for k, v in env.items()})
+    processes.start(f"px4-{drone.id}", [binary, "-d", "-i", drone.id - 1, scripts], {k: str(v) for k, v in env.items()})

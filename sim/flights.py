@@ -86,8 +86,8 @@ class Operator:
 def tour(operator: Operator) -> Steps:
     yield from operator.take_off()
     yield from operator.move("forming up", requests.Form())
-    yield from operator.steer((3.0, 1.5, -0.3), 6.0)
-    yield from operator.settle(10.0)
+    yield from operator.steer((2.0, 1.0, -0.2), 7.0)
+    yield from operator.settle(12.0)
     yield from operator.move("swapping sides", requests.Swap())
     yield from operator.move("reshaping", requests.Form(shape="v" if len(operator.station.ids) < 12 else "grid"))
     yield from operator.settle()

@@ -53,13 +53,13 @@ def _free_ports(count: int) -> list[int]:
 
 def _on_loopback(fleet: Fleet, ports: list[int], real_px4: bool) -> Fleet:
     """The same fleet with every address on this machine, and its clock as the shared one."""
-    drones, px4 = [], iter(range(firmware.PX4_INSTANCES))
+    drones = []
     for index, drone in enumerate(fleet.drones):
-        link: int | None = ports.pop()
+        link = ports.pop()
         if real_px4 and fleet.airframe(index).autopilot == "px4":
-            if (link := next(px4, None)) is None:
-                raise CoveyError(f"PX4 gives separate ports to {firmware.PX4_INSTANCES} instances; fly no more than that")
-            link += firmware.PX4_OFFBOARD
+            if drone.id > firmware.PX4_LAST_ID:
+                raise CoveyError(f"drone {drone.id}: PX4's simulator serves ids up to {firmware.PX4_LAST_ID}; renumber it")
+            link = firmware.PX4_OFFBOARD + drone.id
         drones.append(replace(drone, address=f"127.0.0.1:{ports.pop()}", link=f"udp:127.0.0.1:{link}"))
     safety = replace(fleet.safety, clock="system")
     return replace(fleet, drones=tuple(drones), station=f"127.0.0.1:{ports.pop()}", broadcast=None, safety=safety)
@@ -103,7 +103,7 @@ async def rehearse(
             if kind == "ardupilot" and kind in binaries:
                 firmware.start_ardupilot(processes, binaries[kind], fleet, index, truth_port, ports.pop())
             elif kind in binaries:
-                await listen(int(drone.link.rpartition(":")[2]) - firmware.PX4_OFFBOARD + firmware.PX4_TRUTH)
+                await listen(firmware.PX4_TRUTH + drone.id)
                 firmware.start_px4(processes, binaries[kind], fleet, index)
             processes.start(f"agent-{drone.id}", [sys.executable, "-m", agent, path, "--id", drone.id])
         yield Rehearsal(running, processes, truth)

@@ -44,7 +44,8 @@ def network(fleet: Fleet, ids: Sequence[int], offsets: Array) -> Array:
     lag = max(airframe.max_accel / airframe.max_jerk for airframe in map(fleet.airframe, range(len(fleet.drones))))
     timing = {"lag": lag, "delay": fleet.safety.link_delay, "step": TICK}
     if settings.gain is None:
-        return graph.default_gain(settings.law, **timing) * graph.adjacency
+        # Agents use their lead points, which cancel the lag. Half is kept, for the acceleration limit acts like one.
+        return graph.default_gain(settings.law, **timing | {"lag": lag / 2}) * graph.adjacency
     if settings.gain >= (most := graph.max_gain(settings.law, **timing)):
         raise CoveyError(
             f"consensus.gain: {settings.gain:g} is unstable on this graph with {lag:g} s of lag and "

@@ -25,6 +25,7 @@ class InFormation:
         self.weights = {fleet.ids.index(drone): float(w) for drone, w in zip(order.to, weights, strict=True) if w}
         self.accessible = not fleet.consensus.accessible or fleet.ids[index] in fleet.consensus.accessible
         self.joined = False
+        self.mates: list[int] = []  # the other drones that have joined
         self.state = np.zeros((1, 2, 2), complex)  # p and ξ
         self.velocity = np.zeros((1, 2), complex)
 
@@ -35,11 +36,9 @@ class InFormation:
             if not self.joined:
                 return want
         self.state[:, 0] = lead_point(bodies) - self.approach.goals  # the lead point takes the lag out of the loop
-        heard = [
-            (self.weights[node], (now - frame.stamp) / 1000, frame.status.consensus)
-            for node, frame in frames.items()
-            if node in self.weights and frame.status and frame.status.formation == self.id
-        ]
+        shared = {node: s.consensus for node, frame in frames.items() if (s := frame.status) and s.formation == self.id}
+        self.mates = list(shared)
+        heard = [(w, (now - frames[node].stamp) / 1000, shared[node]) for node, w in self.weights.items() if node in shared]
         weights, ages = np.array([row[:2] for row in heard]).reshape(-1, 2).T
         others = to_planes(np.frombuffer(b"".join(row[2] for row in heard), SHARED))
         others[:, 0] += others[:, 2] * ages[:, None]  # without this, delay drags on a moving formation

@@ -102,7 +102,8 @@ class Guard:
         plans, owner = traffic.plans, traffic.owner
         offset = point[owner] - plans["point"]
         course = capped(plans["goal"] - plans["point"], plans["cruise"] * self.foresight[owner])
-        near = np.flatnonzero(np.abs(offset - along(offset, course)) < 0.8 * sight[owner] + plans["margin"])
+        within = np.abs(offset - along(offset, course)) < 0.8 * sight[owner] + plans["margin"]
+        near = np.flatnonzero(within & (plans["weight"] > 0))
         plans, owner = plans.take(near), owner[near]
         if not len(self.airspace.edges):
             return plans, owner

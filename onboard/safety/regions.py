@@ -1,5 +1,7 @@
 """From what a drone has heard to where each peer could be."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onboard.fleet import Fleet
@@ -19,7 +21,8 @@ class Regions:
         self.kinds = np.array([body_of(fleet.airframe(index)) for index in range(len(fleet.drones))])
         self.separation = np.array([fleet.safety.separation, fleet.safety.stacking or 0.0])
 
-    def traffic(self, node: Node, now: int) -> Traffic:
+    def traffic(self, node: Node, now: int, mates: Sequence[int] = ()) -> Traffic:
+        """Consensus keeps `mates` in step with us, so only the barrier and the gate look at them."""
         known = (node.states["stamp"] > np.maximum(node.down, NEVER)) & (node.states["node"] != node.index)
         peers = np.flatnonzero(known)
         states, bodies = node.states.take(peers), self.kinds.take(peers, 0)
@@ -40,7 +43,9 @@ class Regions:
         if (paused := paused & ~parked).any():
             rested, free = (np.where(paused, span, 0)[:, None] / 1000 for span in (again - expiry, latest - again))
             bodies["blur"] += resumed(bodies, rested, free)
-        return Traffic(bodies, _plans(bodies[:, LEVEL], states), np.zeros(len(peers), int), np.ones(len(peers), bool))
+        plans = _plans(bodies[:, LEVEL], states)
+        plans["weight"][peers.searchsorted(mates)] = 0.0
+        return Traffic(bodies, plans, np.zeros(len(peers), int), np.ones(len(peers), bool))
 
     def with_tracks(self, traffic: Traffic, tracks: Array, own: Array) -> Traffic:
         """Add aircraft that don't run Covey. They are taken to fly straight on, and given a wide berth."""

@@ -23,6 +23,7 @@ MAX_RATE = 200  # Hz
 class Autopilot:
     boot_time = 1.0  # s until its estimator is ready; the real ones take 5 to 40 s
     landing_speed, disarm_after_landing = 0.7, 0.5
+    most_slip = (0.0, 0.0)  # m/s by which its velocity estimate is out, in each plane
 
     def __init__(self, fleet: Fleet, index: int, craft: Aircraft, rng: np.random.Generator, epoch: float) -> None:
         """`epoch` is GPS time at boot."""
@@ -36,6 +37,7 @@ class Autopilot:
         self.intervals = {mavlink.MAVLINK_MSG_ID_HEARTBEAT: 1.0}
         self._due: dict[int, float] = {}
         self._error = Wander(rng, 1, np.array([self.airframe.position_error, self.airframe.height_error]) / 2, 0.2)
+        self._slip = Wander(rng, 1, np.array(self.most_slip), 0.4)
         self._out = io.BytesIO()
         self.mav = mavlink.MAVLink(self._out, fleet.ids[index], mavlink.MAV_COMP_ID_AUTOPILOT1)
         self.mav.robust_parsing = True
@@ -84,6 +86,9 @@ class Autopilot:
             self.streaming_since = self.now
         self.setpoint, self.setpoint_at = to_planes([velocity]) if usable else STILL, self.now
 
+    def slip(self) -> Array:
+        return self._slip.at(self.now) * self.airborne
+
     def arm(self, armed: bool) -> None:
         self.armed, self.disarm_at = armed, self.now + IDLE_DISARM
 
@@ -127,7 +132,8 @@ class Autopilot:
             estimate = to_ned(self.craft.position[0] + self._error.at(self.now)[0]) + 30.0 * (not self.ready)
             latitude, longitude, altitude = to_globe(self.site, estimate)
             place = round(latitude * 1e7), round(longitude * 1e7), round(altitude * 1000), round(self.height * 1000)
-            mav.global_position_int_send(boot, *place, *(round(100 * v) for v in to_ned(self.craft.velocity[0])), 0)
+            velocity = to_ned(self.craft.velocity - self.slip())[0]
+            mav.global_position_int_send(boot, *place, *(round(100 * v) for v in velocity), 0)
         elif kind == mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED:
             mav.local_position_ned_send(boot, *to_ned(self.craft.position[0] - self.home), *to_ned(self.craft.velocity[0]))
         elif kind == mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE:

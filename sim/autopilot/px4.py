@@ -12,11 +12,11 @@ POSITION, OFFBOARD = 3 << 16, 6 << 16
 TAKEOFF, HOLD, RETURN, LAND = (4 << 16 | sub << 24 for sub in (2, 3, 5, 6))
 REJECTED = int(mavlink.MAV_RESULT_TEMPORARILY_REJECTED)
 HOLD_WAIT, HOLD_ACCEL = 0.5, 3.0  # Hold eases into its braking: s, then m/s²
-WANDER = to_planes([(0.06, -0.04, 0.02)])  # m/s; velocity control holds no position
 
 
 class Px4(Autopilot):
     disarm_after_landing = 2.0
+    most_slip = (0.6, 0.15)
     chosen = HOLD  # the mode last asked for, to which it returns unasked once a failsafe clears
     altitude = 0.0  # of a take-off, above sea level
     coasting = STILL
@@ -29,7 +29,7 @@ class Px4(Autopilot):
     def fly(self) -> Array:
         if self.mode == OFFBOARD:
             self.coasting = self.setpoint
-            return self.setpoint + WANDER * self.airborne
+            return self.setpoint + self.slip()
         if self.now - self.setpoint_at > self.airframe.setpoint_timeout + HOLD_WAIT or self.chosen != OFFBOARD:
             self.coasting = self.coasting - capped(self.coasting, HOLD_ACCEL * STEP)
         if self.mode == TAKEOFF:
