@@ -46,7 +46,15 @@ class Recording:
 
     def step(self, station: Station) -> None:
         rows = [
-            (frame.stamp, station.ids[frame.node], s.phase, s.alerts, s.battery, s.formation, *measured(s).ravel().tolist())
+            (
+                frame.stamp,
+                station.ids[frame.node],
+                s.phase,
+                s.alerts,
+                s.battery,
+                s.formation,
+                *measured(s).ravel().tolist(),
+            )
             for frame in station.news
             if (s := frame.status)
         ]

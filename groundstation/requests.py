@@ -86,7 +86,9 @@ def move(fleet: Fleet, request: Move, ids: tuple[int, ...], positions: Array) ->
         shape, spacing = request.shape or fleet.formation.shape, request.spacing or fleet.formation.spacing
         offsets = slots(replace(fleet.formation, shape=shape, spacing=spacing), len(ids), math.radians(request.heading))
         if pair := tightest_pair(fleet, offsets):
-            raise CoveyError(f"spacing: {pair[2]:.1f} m is too tight for this fleet; use at least {pair[3] + 0.05:.1f} m")
+            raise CoveyError(
+                f"spacing: {pair[2]:.1f} m is too tight for this fleet; use at least {pair[3] + 0.05:.1f} m"
+            )
         points = assign(positions, offsets + (request.centre or centre))
     elif isinstance(request, GoTo):
         points, speed = positions - centre + request.point, request.speed

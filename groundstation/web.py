@@ -27,7 +27,9 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError:
-        raise CoveyError(f"port {port} is busy or not allowed; stop the other station, or choose one with --port") from None
+        raise CoveyError(
+            f"port {port} is busy or not allowed; stop the other station, or choose one with --port"
+        ) from None
 
 
 def _json(body: object, status: int = 200) -> web.Response:

@@ -14,6 +14,7 @@ from onboard.orders import Inbox
 from onboard.safety.clearance import clearance
 from onboard.safety.fence import Airspace
 from onboard.safety.guard import Guard
+from onboard.safety.intents import with_tracks
 from onboard.safety.regions import Regions
 from onboard.safety.stopping import advance
 from onboard.safety.tracking import Tracker
@@ -50,7 +51,7 @@ class Agent:
         self.task = Task(fleet, self.node, self.supervisor, Roadmap(airspace, float(self.bound[LEVEL])))
         self.vehicle, self.alerts = Vehicle(), Alert(0)
         self._leased_at, self._elapsed, self._before = now, TICK, self.body["command"].copy()
-        self.placed = self._flying = False
+        self.placed = self.flying = False
         self._reached: Phase | None = None  # the phase in which the autopilot last had the mode that we wanted
 
     def step(self, now: float, vehicle: Vehicle, inbox: Iterable[bytes], tracks: Array = NO_TRACKS) -> Output:
@@ -63,19 +64,19 @@ class Agent:
         self._follow()
         self._before, self.alerts = self.body["command"].copy(), Alert(0)
         leased = self.node.leased(stamp)
-        if leased or not self._flying:
+        if leased or not self.flying:
             self._leased_at = now
         self.supervisor.handle(now, self._events(now, leased))
         for frame in news:
             if frame.node == self.node.drones:
                 for order in self.inbox.fresh(stamp, frame.orders):
                     self.inbox.answer(order, self.task.obey(stamp, order, position))
-        self._flying = self.supervisor.action == Action.FLY
+        self.flying = self.supervisor.action == Action.FLY
         if self.supervisor.phase == Phase.FLYING:
             self._fly(leased, tracks)
         else:
             self.guard.brake(self._elapsed)
-        if not self._flying:
+        if not self.flying:
             self.task.forget()
         self._raise_alerts(leased)
         return self._output()
@@ -91,10 +92,10 @@ class Agent:
         """Bring the reference to this instant: by its own arithmetic while we fly it, and by measurement otherwise."""
         vehicle, phase = self.vehicle, self.supervisor.phase
         # After a stall as long as its time-out, the autopilot has left the reference to stop by itself.
-        if self._flying and self._elapsed > self.body["overrun"][LEVEL]:
-            self.supervisor.phase, self.supervisor.since, self._flying = Phase.RECOVERING, self.stamp / 1000, False
+        if self.flying and self._elapsed > self.body["overrun"][LEVEL]:
+            self.supervisor.phase, self.supervisor.since, self.flying = Phase.RECOVERING, self.stamp / 1000, False
         advance(self.body, self._elapsed)
-        if vehicle.located and not self._flying:
+        if vehicle.located and not self.flying:
             # Take-off and landing stay in their column, so only their height follows the aircraft.
             planes = slice(VERTICAL, None) if phase in (Phase.TAKING_OFF, Phase.LANDING) else slice(None)
             self.tracker.anchor(planes, moving=phase not in ON_GROUND)
@@ -135,9 +136,11 @@ class Agent:
     def _fly(self, leased: bool, tracks: Array) -> None:
         try:
             want = self.task.want(self.stamp, self.guard.bodies)
-            traffic = self.regions.traffic(self.node, self.stamp, self.task.formation.mates if self.task.formation else ())
+            traffic = self.regions.traffic(
+                self.node, self.stamp, self.task.formation.mates if self.task.formation else ()
+            )
             if len(tracks):
-                traffic = self.regions.with_tracks(traffic, tracks, self.body)
+                traffic = with_tracks(traffic, tracks, self.body, self.regions.separation[LEVEL])
         except Exception as error:  # a behaviour is not trusted, not even to return
             self.guard.failure = error
             self.guard.brake(self._elapsed)
@@ -178,7 +181,14 @@ class Agent:
             parked = phase == Phase.FLYING and abs(plan["goal"] - plan["point"]) < body["margin"][LEVEL]
             motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
             course = plan["via"], plan["goal"], plan["wait"], plan["cruise"]
-            node.states[node.index] = node.index, flags | GIVES_WAY * parked, self.stamp, motion, body["margin"], *course
+            node.states[node.index] = (
+                node.index,
+                flags | GIVES_WAY * parked,
+                self.stamp,
+                motion,
+                body["margin"],
+                *course,
+            )
         # A drone on the ground stays out of the vote while others fly, so that it can be switched off.
         joining = phase not in (Phase.STARTING, Phase.READY) or not any(
             frame.status and frame.status.phase > Phase.CLEARING for frame in node.recent(self.stamp).values()

@@ -41,7 +41,9 @@ def parse(text: str) -> Fleet:
     except (msgspec.DecodeError, RecursionError) as error:
         raise CoveyError(f"not valid TOML: {error}") from None
     if table.get("format") != FORMAT:
-        raise CoveyError(f"format: this Covey reads `format = {FORMAT}`; add that line, or upgrade Covey for a newer file")
+        raise CoveyError(
+            f"format: this Covey reads `format = {FORMAT}`; add that line, or upgrade Covey for a newer file"
+        )
     try:
         fleet = msgspec.convert(table, Fleet)
     except msgspec.ValidationError as error:
@@ -123,7 +125,9 @@ def _check_fence(fleet: Fleet) -> None:
     for kind, zones in ("keep_in", fence.keep_in), ("keep_out", fence.keep_out):
         for i, zone in enumerate(zones):
             if len(set(zone.polygon)) < 3 if zone.radius is None else zone.polygon:
-                raise CoveyError(f"fence.{kind}[{i}]: give a `polygon` of three or more corners, or a `centre` and `radius`")
+                raise CoveyError(
+                    f"fence.{kind}[{i}]: give a `polygon` of three or more corners, or a `centre` and `radius`"
+                )
     if len(Airspace(fence).edges) > MAX_CORNERS:
         raise CoveyError(f"fence: more than {MAX_CORNERS} edges in all; simplify the outlines")
     keep = max(fleet.airframe(i).height_error for i in range(len(fleet.drones)))

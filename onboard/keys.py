@@ -46,7 +46,9 @@ class Keys:
         shared, private = load_mesh_keys(folder), _read(folder / OPERATOR_FILE, _OperatorKey).operator_private
         operator = Ed25519PrivateKey.from_private_bytes(private)
         if operator.public_key() != shared.operator:
-            raise CoveyError(f"{folder / OPERATOR_FILE}: it belongs to another fleet than {MESH_FILE}; restore the pair")
+            raise CoveyError(
+                f"{folder / OPERATOR_FILE}: it belongs to another fleet than {MESH_FILE}; restore the pair"
+            )
         return cls(shared, operator)
 
     def save(self, folder: Path) -> None:

@@ -9,7 +9,9 @@ from onboard.vectors import Array
 
 def to_site(site: Site, latitude: float, longitude: float, altitude: float) -> Array:
     """North, east, down. Down is the difference in altitude above sea level, so level flight keeps one height."""
-    north, east, _ = pymap3d.geodetic2ned(latitude, longitude, site.altitude, site.latitude, site.longitude, site.altitude)
+    north, east, _ = pymap3d.geodetic2ned(
+        latitude, longitude, site.altitude, site.latitude, site.longitude, site.altitude
+    )
     return np.array([north, east, site.altitude - altitude])
 
 

@@ -6,74 +6,90 @@ from collections.abc import Sequence
 import numpy as np
 
 from onboard.fleet import Airframe
-from onboard.vectors import LEVEL, VERTICAL, Array, capped, unit
+from onboard.vectors import LEVEL, VERTICAL, Array, capped, dot, unit
 
 STEP = 0.025  # s
 
 
 class Aircraft:
-    """Position and velocity under an acceleration that each firmware's model supplies."""
+    """An airframe with drag, whose thrust follows a firmware's demand with a lag, up to a limit. Pairs are by plane."""
 
-    def __init__(self, position: Array, delay: float) -> None:
+    DELAY = 0.05  # s
+    LAG: Array  # s
+    DRAG: Array  # 1/s
+    MOST: Array  # m/s²
+
+    def __init__(self, position: Array) -> None:
         self.position = position.astype(complex)
-        self.velocity, self.accel = np.zeros_like(self.position), np.zeros_like(self.position)
-        self._pending = deque([self.velocity.copy()] * round(delay / STEP))
+        self._state = np.zeros((6, *position.shape), complex)
+        self.velocity, self.accel, self._thrust, self._integral, self._target, self._target_accel = self._state
+        self._pending = deque([self.velocity.copy()] * round(self.DELAY / STEP))
 
     def step(self, setpoint: Array) -> None:
         self._pending.append(setpoint)
-        self._control(self._pending.popleft())
+        self._thrust += (capped(self._demand(self._pending.popleft()), self.MOST) - self._thrust) * (STEP / self.LAG)
+        self.accel[:] = self._thrust - self.DRAG * self.velocity
         self.position += (self.velocity + self.accel * (STEP / 2)) * STEP
         self.velocity += self.accel * STEP
 
     def rest(self) -> None:
-        self.velocity[:] = self.accel[:] = 0
+        self._state[:] = 0
 
-    def _control(self, setpoint: Array) -> None:
+    def _demand(self, setpoint: Array) -> Array:
         raise NotImplementedError
 
 
 class ArduCopter(Aircraft):
-    """It chases the setpoint with gain jerk / accel, turning to a square-root law for large errors, within both limits."""
+    """A target velocity chases the setpoint within limits on acceleration and jerk. A PI loop follows it."""
 
-    CLIMB, DESCENT = 2.5, 1.5  # m/s beyond which it scales its vertical limits up
+    GAIN, INTEGRAL = np.array([2.35, 1.87]), np.array([4.44, 1.86])
+    LAG, DRAG, MOST = np.array([0.13, 0.12]), np.array([0.34, 0.04]), np.array([5.46, 21.5])
+    JERK_CAP = 6.8  # its attitude limits cap jerk near this times √accel
+    CLIMB, DESCENT = 2.5, 1.5  # m/s; beyond these it raises its vertical limits, to twice the excess ratio
 
     def __init__(self, position: Array, airframes: Sequence[Airframe]) -> None:
-        super().__init__(position, airframes[0].delay)
+        super().__init__(position)
         self.limits = np.array([[(a.max_accel, a.climb_accel), (a.max_jerk, a.climb_jerk)] for a in airframes])
+        accel, jerk = self.limits[:, :, LEVEL].T
+        jerk[:] = np.minimum(jerk, self.JERK_CAP * np.sqrt(accel))
 
-    def _control(self, setpoint: Array) -> None:
-        sink, scale = self.velocity[:, VERTICAL].real, np.ones((len(self.limits), 1, 2))
-        scale[:, 0, VERTICAL] = np.maximum(np.maximum(sink / self.DESCENT, -sink / self.CLIMB), 1.0)
+    def _demand(self, setpoint: Array) -> Array:
+        sink, scale = self._target[:, VERTICAL].real, np.ones((len(self.limits), 1, 2))
+        excess = np.maximum(sink / self.DESCENT, -sink / self.CLIMB)
+        scale[:, 0, VERTICAL] = np.where(excess > 1, 2 * excess, 1.0)
         accel, jerk = (self.limits * scale).swapaxes(0, 1)
-        error, gain = setpoint - self.velocity, jerk / accel
-        size, knee = np.abs(error), jerk / gain**2
-        wanted = np.where(size < knee, gain * size, np.sqrt(2 * jerk * np.abs(size - knee / 2)))
-        self.accel += capped(unit(error) * np.minimum(wanted, accel) - self.accel, jerk * STEP)
+        error = setpoint - self._target
+        accel[:, VERTICAL] = np.where(
+            error[:, VERTICAL].real > 0, np.minimum(accel[:, VERTICAL], 7.5), accel[:, VERTICAL]
+        )
+        # The gain is jerk / accel, and turns into a square-root law beyond the knee.
+        size, knee = np.abs(error), accel**2 / jerk
+        wanted = np.where(size < knee, jerk / accel * size, np.sqrt(2 * jerk * np.abs(size - knee / 2)))
+        self._target_accel += capped(unit(error) * np.minimum(wanted, accel) - self._target_accel, jerk * STEP)
+        behind = self._target - self.velocity
+        demand: Array = self._target_accel + self.GAIN * behind + self._integral
+        # At the tilt limit the target waits for the aircraft, and the integral stops growing.
+        stuck = (np.abs(demand) >= self.MOST) & (dot(behind, demand) > 0)
+        pulling = (dot(self._target_accel, behind) > 0) & (dot(self._target_accel, self._target) > 0)
+        self._target += self._target_accel * STEP * ~(stuck & pulling)
+        self._integral += self.INTEGRAL * behind * STEP * ~stuck
+        return demand
 
 
 class Px4Copter(Aircraft):
-    """Setpoints enter a velocity PID unshaped, and the airframe follows its output with a short lag."""
+    """Setpoints enter a velocity PID unshaped."""
 
-    GAIN, INTEGRAL, DAMPING = np.array([1.8, 4.0]), np.array([0.4, 1.0]), np.array([0.2, 0.0])
-    LAG, DRAG, MOST = np.array([0.12, 0.05]), np.array([0.15, 0.15]), np.array([9.8, 8.0])
-    CLIMB, DESCENT = 3.1, 1.6  # m/s
+    GAIN, INTEGRAL, DAMPING = np.array([1.76, 6.0]), np.array([0.39, 1.9]), np.array([0.17, 0.13])
+    LAG, DRAG, MOST = np.array([0.21, 0.09]), np.array([0.12, 0.31]), np.array([9.6, 13.0])
+    CLIMB, DESCENT = 3.1, 1.6  # m/s, at most
 
-    def __init__(self, position: Array) -> None:
-        super().__init__(position, delay=0.075)
-        self._sum, self._thrust = np.zeros_like(self.position), np.zeros_like(self.position)
-
-    def rest(self) -> None:
-        super().rest()
-        self._sum[:] = self._thrust[:] = 0
-
-    def _control(self, setpoint: Array) -> None:
+    def _demand(self, setpoint: Array) -> Array:
         error = -self.velocity
         error[:, LEVEL] += setpoint[:, LEVEL]
         error[:, VERTICAL] += np.clip(setpoint[:, VERTICAL].real, -self.CLIMB, self.DESCENT)
-        wanted = self.GAIN * error + self._sum - self.DAMPING * self.accel
-        self._sum += self.INTEGRAL * error * STEP * (np.abs(wanted) < self.MOST)
-        self._thrust += (capped(wanted, self.MOST) - self._thrust) * (STEP / self.LAG)
-        self.accel = self._thrust - self.DRAG * self.velocity
+        demand: Array = self.GAIN * error + self._integral - self.DAMPING * self.accel
+        self._integral += self.INTEGRAL * error * STEP * (np.abs(demand) < self.MOST)
+        return demand
 
 
 class Wander:

@@ -1,43 +1,19 @@
 """Adapters for outside referees. Each turns a brief into ordinary configuration, and runs the code that flies."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from onboard.agent import Agent
-from onboard.fleet import FORMAT, Airframe, Drone, Fence, Fleet, Safety, Site, Zone
-from onboard.keys import Keys
-from onboard.supervisor import Phase
+from onboard.fleet import Airframe, Fence, Safety, Zone
 from onboard.vectors import LEVEL, Array, to_planes
-from onboard.vehicle import Mode, Vehicle
+from sim.sky import fleet_of, hovering, launched
 from sim.team import Team
 
 HEIGHT = 20.0  # m; the referees are flat
-KEYS = Keys.generate().shared
 
 Pilot = Callable[[float, Array, Array, list[bytes], Array], tuple[Array, Array, bytes]]
-
-
-def fleet_of(airframes: list[Airframe], safety: Safety, fence: Fence) -> Fleet:
-    """A fleet for simulation in one process, where addresses and the site mean nothing."""
-    drones = tuple(Drone(i + 1, f"127.0.0.1:{i + 1}", airframe=str(i)) for i in range(len(airframes)))
-    kinds = {str(i): airframe for i, airframe in enumerate(airframes)}
-    return Fleet(FORMAT, Site(0, 0, 0), drones, safety=safety, fence=fence, airframes=kinds)
-
-
-def hovering(position: Array, velocity: Array) -> Vehicle:
-    return Vehicle(position, velocity, located=True, armed=True, airborne=True, mode=Mode.GUIDED)
-
-
-def launched(fleet: Fleet, index: int, now: float, position: Array, goal: Array) -> Agent:
-    """An agent that has taken off to `position`, and been told to go to `goal`."""
-    agent = Agent(fleet, index, KEYS, os.urandom(8), now)
-    agent.body["position"] = to_planes(position)
-    agent.supervisor.phase = Phase.FLYING
-    agent.task.go(to_planes(goal))
-    return agent
 
 
 def pilot(brief: dict[str, Any], index: int) -> Pilot:
@@ -53,9 +29,12 @@ def pilot(brief: dict[str, Any], index: int) -> Pilot:
         tracking_error=2 * brief["drift"] + brief["velocity_error"] * brief["max_accel"] / brief["max_jerk"],
     )
     safety = Safety(separation=brief["separation"], clock_error=brief["clock_error"])
-    fleet, agents = fleet_of([airframe] * brief["drones"], safety, Fence()), []
+    fleet = fleet_of([airframe] * brief["drones"], safety, Fence())
+    agents: list[Agent] = []  # it starts on the first call, which gives the time
 
-    def fly(now: float, position: Array, velocity: Array, inbox: list[bytes], tracks: Array) -> tuple[Array, Array, bytes]:
+    def fly(
+        now: float, position: Array, velocity: Array, inbox: list[bytes], tracks: Array
+    ) -> tuple[Array, Array, bytes]:
         vehicle = hovering(np.array([*position, -HEIGHT]), np.array([*velocity, 0.0]))
         if not agents:
             agents.append(launched(fleet, index, now - 0.001, vehicle.position, np.array([*brief["goal"], -HEIGHT])))

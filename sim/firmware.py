@@ -20,7 +20,9 @@ def executable(path: Path, option: str) -> Path:
     return path.resolve()
 
 
-def start_ardupilot(processes: Processes, binary: Path, fleet: Fleet, index: int, truth_port: int, rc_port: int) -> None:
+def start_ardupilot(
+    processes: Processes, binary: Path, fleet: Fleet, index: int, truth_port: int, rc_port: int
+) -> None:
     drone, airframe = fleet.drones[index], fleet.airframe(index)
     parameters = {
         "FRAME_CLASS": 1,
@@ -42,7 +44,9 @@ def start_ardupilot(processes: Processes, binary: Path, fleet: Fleet, index: int
         **dict.fromkeys(("PSC_JERK_Z", "PSC_D_JERK"), airframe.climb_jerk),
     }
     for axis, offset in zip("XYZ", (5, 13, -18), strict=True):  # its simulated sensors must look calibrated
-        parameters |= {f"INS_ACC{n}OFFS_{axis}": 0.001 for n in ("", 2)} | {f"INS_ACC{n}SCAL_{axis}": 1.001 for n in ("", 2)}
+        parameters |= {f"INS_ACC{n}OFFS_{axis}": 0.001 for n in ("", 2)} | {
+            f"INS_ACC{n}SCAL_{axis}": 1.001 for n in ("", 2)
+        }
         parameters |= {f"COMPASS_OFS{n}_{axis}": offset for n in ("", 2, 3)}
     defaults = processes.folder / f"ardupilot-{drone.id}.parm"
     defaults.write_text("".join(f"{name} {value}\n" for name, value in parameters.items()))

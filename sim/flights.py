@@ -18,7 +18,9 @@ SETTLING = 4.0  # s in formation before its error is measured
 
 
 class Operator:
-    def __init__(self, station: Station, command: Callable[[requests.Request], Ticket], say: Callable[[str], None]) -> None:
+    def __init__(
+        self, station: Station, command: Callable[[requests.Request], Ticket], say: Callable[[str], None]
+    ) -> None:
         self.station, self.command, self.say = station, command, say
         self.stage = "starting"
         self.errors: list[float] = []  # of each settled formation

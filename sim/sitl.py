@@ -58,7 +58,9 @@ def _on_loopback(fleet: Fleet, ports: list[int], real_px4: bool) -> Fleet:
         link = ports.pop()
         if real_px4 and fleet.airframe(index).autopilot == "px4":
             if drone.id > firmware.PX4_LAST_ID:
-                raise CoveyError(f"drone {drone.id}: PX4's simulator serves ids up to {firmware.PX4_LAST_ID}; renumber it")
+                raise CoveyError(
+                    f"drone {drone.id}: PX4's simulator serves ids up to {firmware.PX4_LAST_ID}; renumber it"
+                )
             link = firmware.PX4_OFFBOARD + drone.id
         drones.append(replace(drone, address=f"127.0.0.1:{ports.pop()}", link=f"udp:127.0.0.1:{link}"))
     safety = replace(fleet.safety, clock="system")

@@ -13,7 +13,9 @@ def summary(operator: Operator, track: Array, failure: str | None) -> dict[str, 
     fleet, statuses = operator.station.fleet, operator.station.statuses()
     rise = track[0, :, 2] - track[..., 2]
     down = (rise.max(0) > 2 * ON_THE_GROUND) & (rise[-1] < ON_THE_GROUND)
-    landed = sum(bool(low) and i in statuses and statuses[i].phase == Phase.READY for i, low in zip(fleet.ids, down, strict=True))
+    landed = sum(
+        bool(low) and i in statuses and statuses[i].phase == Phase.READY for i, low in zip(fleet.ids, down, strict=True)
+    )
     closest = float(nearest(track).min())
     if closest < fleet.safety.separation:
         failure = f"two drones came within {closest:.2f} m of each other"

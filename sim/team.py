@@ -43,7 +43,7 @@ class Team:
         plans["goal"] = plans["point"] + level["command"] * self.guard.foresight
         plans["smear"], plans["margin"] = level["overrun"] / 2, sensed["margin"][:, LEVEL]
         plans["weight"] = np.where(plans["cruise"] < 0.1 * level["speed"], TUNE["yields"], 1.0)
-        traffic = Traffic(sensed.take(other, 0), plans.take(other), owner, np.ones(len(owner), bool))
+        traffic = Traffic(sensed.take(other, 0), np.asarray(plans.take(other)), owner, np.ones(len(owner), bool))
         self.guard.step(self.tick, self.goto.want(bodies), traffic, np.ones(len(bodies), bool))
         if self.guard.failure:
             raise self.guard.failure

@@ -21,6 +21,8 @@ class Flavour:
 
 
 FLAVOURS = {
-    "ardupilot": Flavour(mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, (4, 0), (9, 0), mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT, False),
+    "ardupilot": Flavour(
+        mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, (4, 0), (9, 0), mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT, False
+    ),
     "px4": Flavour(mavlink.MAV_AUTOPILOT_PX4, (6, 0), (4, 6), mavlink.MAVLINK_MSG_ID_ESTIMATOR_STATUS, True),
 }

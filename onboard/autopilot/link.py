@@ -24,7 +24,7 @@ class Link:
         self._retry, self._complaint = 0.0, ""
 
     def read(self) -> bytes:
-        chunks = []
+        chunks: list[bytes] = []
         try:
             if self._port is None and time.monotonic() >= self._retry:
                 self._open()

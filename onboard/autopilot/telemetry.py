@@ -64,7 +64,9 @@ class Telemetry:
         return now - self.heard.get(kind, -math.inf) < STATUS_LIFE
 
     def vehicle(self, now: float) -> Vehicle:
-        vehicle = Vehicle(armed=self.armed, airborne=self.landed_state in AIRBORNE, mode=self.mode, battery=self.battery)
+        vehicle = Vehicle(
+            armed=self.armed, airborne=self.landed_state in AIRBORNE, mode=self.mode, battery=self.battery
+        )
         if (fix := self._fix) is not None and abs(fix.lat) <= 90e7:
             age = now - self._boot - fix.time_boot_ms / 1000
             vehicle.velocity = np.array([fix.vx, fix.vy, fix.vz]) / 100

@@ -38,7 +38,9 @@ class InFormation:
         self.state[:, 0] = lead_point(bodies) - self.approach.goals  # the lead point takes the lag out of the loop
         shared = {node: s.consensus for node, frame in frames.items() if (s := frame.status) and s.formation == self.id}
         self.mates = list(shared)
-        heard = [(w, (now - frames[node].stamp) / 1000, shared[node]) for node, w in self.weights.items() if node in shared]
+        heard = [
+            (w, (now - frames[node].stamp) / 1000, shared[node]) for node, w in self.weights.items() if node in shared
+        ]
         weights, ages = np.array([row[:2] for row in heard]).reshape(-1, 2).T
         others = to_planes(np.frombuffer(b"".join(row[2] for row in heard), SHARED))
         others[:, 0] += others[:, 2] * ages[:, None]  # without this, delay drags on a moving formation

@@ -34,7 +34,9 @@ class GoTo:
         left[:, LEVEL] += np.where(lost, 0.0, self.beyond)
         # The fastest speed that still stops at the goal: left = speed·ease + speed² / 2·accel.
         ease = bodies["accel"] * (EASE * self.tick)
-        speed = np.minimum(np.sqrt(ease**2 + 2 * bodies["accel"] * left) - ease, np.minimum(bodies["speed"], self.speed))
+        speed = np.minimum(
+            np.sqrt(ease**2 + 2 * bodies["accel"] * left) - ease, np.minimum(bodies["speed"], self.speed)
+        )
         self._watch(bodies[:, LEVEL], np.hypot(*left.T), lost)
         return Want(unit(offset) * speed, self.turn)
 

@@ -18,7 +18,7 @@ from onboard.vectors import Array
 class Graph:
     """An undirected graph on the nodes 0 to n − 1."""
 
-    def __init__(self, count: int, edges: Iterable[tuple[int, int]]) -> None:
+    def __init__(self, count: int, edges: Iterable[Sequence[int]]) -> None:
         self.adjacency = np.zeros((count, count))
         for a, b in edges:
             if a == b or not (0 <= a < count and 0 <= b < count):
@@ -97,7 +97,7 @@ class Graph:
         return int((np.bincount(eigenspace, vectors[list(accessible)].sum(0) ** 2) > 1e-16).sum())
 
     def relative_degree(self, accessible: Sequence[int], watched: Sequence[int] | None = None) -> int:
-        """How often the mean position of `watched` (by default, `accessible`) is differentiated before the input shows."""
+        """Derivatives of the mean position of `watched` (by default, `accessible`) until the input shows."""
         hops = self.hops(accessible)[list(accessible if watched is None else watched)].min()
         if np.isinf(hops):
             raise CoveyError("no path leads from the accessible nodes to the watched ones")

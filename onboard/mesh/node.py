@@ -16,7 +16,6 @@ from onboard.mesh.frames import (
     Sealer,
     Status,
     bits,
-    mask,
 )
 from onboard.mesh.leases import Leases
 from onboard.mesh.roster import Roster
@@ -78,13 +77,11 @@ class Node:
         return missing
 
     def leased(self, now: int) -> bool:
-        """Whether this drone may change course. A newcomer first waits out the leases of any who haven't heard of it."""
+        """Whether this drone may change course. A newcomer first outwaits the leases of any unaware of it."""
         settled = self.index in self._members and now > self._joined + self.term + self.skew
         return settled and now <= self.leases.until and not self.unknown().any()
 
-    def send(
-        self, now: int, joining: bool = True, status: Status | None = None, orders: Iterable[bytes] = ()
-    ) -> bytes:
+    def send(self, now: int, joining: bool = True, status: Status | None = None, orders: Iterable[bytes] = ()) -> bytes:
         """This tick's frame. A drone first writes its own row of `states`."""
         seen, own = self.leases.seen, b""
         if self.index < self.drones and self.states["stamp"][self.index] > NEVER:
@@ -92,7 +89,17 @@ class Node:
         ages = np.minimum(now - seen, LONG_AGO).astype("<i4").tobytes()
         wants = np.packbits(self.states["stamp"] < seen - BEHIND, bitorder="little").tobytes()
         frame = Frame(
-            self.digest, self.index, now, now - self.boot, self.roster.vote, joining, ages, wants, own, status, [*orders]
+            self.digest,
+            self.index,
+            now,
+            now - self.boot,
+            self.roster.vote,
+            joining,
+            ages,
+            wants,
+            own,
+            status,
+            [*orders],
         )
         if relays := self._relays(now):
             room = max((USUAL_BYTES - 1 - self.sealer.size(frame)) // STATE.itemsize, 1)
@@ -142,7 +149,9 @@ class Node:
     def _vote(self, now: int) -> None:
         roster, recent = self.roster, self.recent(now)
         if not roster.vote.voting:  # votes lapse after a lease, so by then none from an earlier life can be counted
-            roster.recover({node for node, frame in recent.items() if frame.stamp > self.boot + self.term + 2 * self.skew})
+            roster.recover(
+                {node for node, frame in recent.items() if frame.stamp > self.boot + self.term + 2 * self.skew}
+            )
         wish = self._wish(recent) if self.index in self._members and roster.vote.voting else None
         if roster.vote.promised != self._ballot[0]:
             self._ballot = roster.vote.promised, now

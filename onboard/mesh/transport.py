@@ -50,14 +50,14 @@ class Transport:
         except (OSError, zmq.ZMQError) as error:
             self.close()
             raise CoveyError(
-                f"cannot listen on {own}: {error.strerror}; stop whatever is using it, or correct the fleet file's address"
+                f"cannot listen on {own}: {error.strerror}; stop what is using it, or correct the fleet file"
             ) from None
         self._in.subscribe(b"")
         for address in peers:
             self._in.connect(f"tcp://{address}")
 
     def receive(self) -> list[bytes]:
-        frames = {}  # a dict drops the second copy, and keeps the order
+        frames: dict[bytes, None] = {}  # a dict drops the second copy, and keeps the order
         with contextlib.suppress(OSError):
             for _ in range(self._reads):
                 frames[self._udp.recv(MAX_BYTES)] = None

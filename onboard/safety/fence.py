@@ -18,11 +18,10 @@ def _corners(zone: Zone) -> Array:
 
 def _contains(zone: Zone, points: Array) -> Array:
     if zone.radius is not None:
-        within: Array = np.abs(points - complex(*zone.centre)) < zone.radius
-        return within
+        return np.asarray(np.abs(points - complex(*zone.centre)) < zone.radius)
     rays = _corners(zone) - points[..., None]
-    within = np.abs(np.angle(np.roll(rays, -1, -1) * rays.conj()).sum(-1)) > np.pi  # the outline winds round it
-    return within
+    winding = np.angle(np.roll(rays, -1, -1) * rays.conj()).sum(-1)
+    return np.asarray(np.abs(winding) > np.pi)
 
 
 class Airspace:
@@ -49,7 +48,7 @@ class Airspace:
         return distance
 
     def allows(self, points: Array, margin: float = 0.0) -> Array:
-        allowed: Array = (self.room(points) >= margin).all(-1)
+        allowed = np.asarray((self.room(points) >= margin).all(-1))
         for zone in self.fence.keep_in:
             allowed &= _contains(zone, points)
         for zone in self.fence.keep_out:

@@ -69,8 +69,7 @@ def _retreating(scene: Scene, change: Array, brake: Array) -> Array:
     unchanged = np.abs(change) <= ROUNDING
     by_change = ahead(stopping, scene.others, -unit(change)) >= 0
     by_brake = (ahead(stopping, scene.others, -unit(brake)) >= 0) | (np.abs(brake) <= ROUNDING)
-    away: Array = (unchanged | by_change & by_brake).all(1)
-    return away
+    return np.asarray((unchanged | by_change & by_brake).all(1))
 
 
 def _within_heights(scene: Scene, claim: Tube, change: Array) -> Array:

@@ -22,7 +22,19 @@ PLAN = np.dtype(
         ("weight", float),  # how much a conflict with it matters; low for a drone that will give way
     ]
 )
-TUNE = dict(horizon=1.6, conflict=6.0, buffer=0.25, right=0.1, turn=0.1, keep=0.02, parked=0.15, fade=1.0, yields=0.3, every=3, lead=1.0)
+TUNE = dict(
+    horizon=1.6,
+    conflict=6.0,
+    buffer=0.25,
+    right=0.1,
+    turn=0.1,
+    keep=0.02,
+    parked=0.15,
+    fade=1.0,
+    yields=0.3,
+    every=3,
+    lead=1.0,
+)
 _KNOTS = np.linspace(0, 1, 9) ** 1.3
 _TURNS = np.exp(1j * np.radians([-90, -55, -35, -20, -9, 9, 20, 35, 55, 90]))
 # First legs to try, as (velocity relative to the direct one, share of the horizon).

@@ -29,7 +29,7 @@ def smallest_spacing(fleet: Fleet, share_of_speed: float = 1.0) -> Array:
 
 
 def tightest_pair(fleet: Fleet, points: Array, share_of_speed: float = 1.0) -> tuple[int, int, float, float] | None:
-    """Two of the (n, 3) points that are too close, their horizontal distance, and the least allowed. None if all fit."""
+    """Two of the (n, 3) points that are too close, their horizontal distance, and the least allowed."""
     level, vertical = smallest_spacing(fleet, share_of_speed)
     offset = points[:, None] - points
     distance = np.hypot(offset[..., 0], offset[..., 1]) + np.diag(np.full(len(points), np.inf))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from onboard.vectors import Array, to_planes
+from onboard.vectors import Array, to_ned, to_planes
 from sim.autopilot.base import ACCEPTED, FAILED, STILL, Autopilot
 
 STABILIZE, GUIDED, LOITER, RTL, LAND, BRAKE = 0, 4, 5, 6, 9, 17
@@ -19,7 +19,7 @@ class ArduPilot(Autopilot):
 
     def fly(self) -> Array:
         if self.broken:
-            return self.craft.velocity * (1, 0)
+            return to_planes(to_ned(self.craft.velocity) * (1, 1, 0))
         if self.mode == LAND:
             return self.descend()
         if self.mode != GUIDED:

@@ -108,7 +108,9 @@ class Autopilot:
                 self.intervals[int(message.param1)], result = message.param2 / 1e6, ACCEPTED
             else:
                 result = DENIED
-            self.mav.command_ack_send(message.command, result, 0, 0, message.get_srcSystem(), message.get_srcComponent())
+            self.mav.command_ack_send(
+                message.command, result, 0, 0, message.get_srcSystem(), message.get_srcComponent()
+            )
 
     def _move(self, velocity: Array) -> None:
         if not self.airborne and velocity[0, VERTICAL].real >= 0:
@@ -135,7 +137,9 @@ class Autopilot:
             velocity = to_ned(self.craft.velocity - self.slip())[0]
             mav.global_position_int_send(boot, *place, *(round(100 * v) for v in velocity), 0)
         elif kind == mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED:
-            mav.local_position_ned_send(boot, *to_ned(self.craft.position[0] - self.home), *to_ned(self.craft.velocity[0]))
+            mav.local_position_ned_send(
+                boot, *to_ned(self.craft.position[0] - self.home), *to_ned(self.craft.velocity[0])
+            )
         elif kind == mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE:
             mav.extended_sys_state_send(0, self.landed_state())
         elif kind == self.flavour.estimator == mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:

@@ -21,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_size(parser)
     parser.add_argument("--seed", type=between(0, 2**63), default=0)
     parser.add_argument("--loss", type=between(0, 0.99, float), default=0.0, help="share of frames lost")
-    parser.add_argument("--plot", type=Path, default=Path("flight.png"), help="a .png, .svg or .pdf (default: flight.png)")
+    parser.add_argument(
+        "--plot", type=Path, default=Path("flight.png"), help="a .png, .svg or .pdf (default: flight.png)"
+    )
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:

@@ -18,7 +18,9 @@ def add_firmware(parser: argparse.ArgumentParser) -> None:
 
 
 def binaries(args: argparse.Namespace) -> dict[str, Path]:
-    named = {kind: firmware.executable(path, f"--{kind}") for kind in ("ardupilot", "px4") if (path := vars(args)[kind])}
+    named = {
+        kind: firmware.executable(path, f"--{kind}") for kind in ("ardupilot", "px4") if (path := vars(args)[kind])
+    }
     if named:
         say("Real firmware listens on every interface; docs/simulation.md shows how to confine it.")
     return named
