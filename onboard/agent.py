@@ -178,9 +178,9 @@ class Agent:
             setpoint = np.zeros(2, complex)
         if self.placed:
             flags = GROUNDED * (phase in ON_GROUND and not self.vehicle.armed) | UNBOUND * (phase == Phase.YIELDED)
-            parked = phase == Phase.FLYING and abs(plan["goal"] - plan["point"]) < body["margin"][LEVEL]
+            parked = phase == Phase.FLYING and bool(plan["parked"])
             motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
-            course = plan["via"], plan["goal"], plan["wait"], plan["cruise"]
+            course = plan["detour"], plan["goal"], plan["wait"], plan["cruise"]
             node.states[node.index] = (
                 node.index,
                 flags | GIVES_WAY * parked,

@@ -57,6 +57,10 @@ def team(brief: dict[str, Any]) -> Callable[[Array, Array], Array]:
         max_speed=brief["max_speed"],
         max_accel=brief["max_accel"],
         max_jerk=1e6,
+        # The slower plane spaces the gate's knots, so a copter's climb would triple these agents' margins.
+        climb_speed=brief["max_speed"],
+        climb_accel=brief["max_accel"],
+        climb_jerk=1e6,
         delay=0.0,
         setpoint_timeout=0.0,
         position_error=0.0,

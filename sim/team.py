@@ -8,8 +8,8 @@ from onboard.behaviours.routes import Roadmap
 from onboard.errors import CoveyError
 from onboard.fleet import Airframe, Fence
 from onboard.safety.fence import Airspace
-from onboard.safety.guard import Guard, Traffic, reach, stopping_point
-from onboard.safety.lookahead import PLAN, TUNE
+from onboard.safety.guard import Guard, Traffic, reach
+from onboard.safety.plans import PLAN, note_motion
 from onboard.safety.stopping import advance, body_of
 from onboard.vectors import LEVEL, Array, to_ned
 
@@ -37,13 +37,12 @@ class Team:
         sensed["age"] = sensed["free"] = self.tick
         sensed["margin"] += self.separation
         advance(bodies, self.tick)
-        # Nothing is shared, so a neighbour is expected to keep its velocity.
-        level, plans = bodies[:, LEVEL], np.zeros(len(bodies), PLAN)
-        plans["point"], plans["cruise"] = stopping_point(level), np.abs(level["command"])
-        plans["goal"] = plans["point"] + level["command"] * self.guard.foresight
-        plans["smear"], plans["margin"] = level["overrun"] / 2, sensed["margin"][:, LEVEL]
-        plans["weight"] = np.where(plans["cruise"] < 0.1 * level["speed"], TUNE["yields"], 1.0)
+        # Neighbours share where they are heading, but no detour: that would pass on news from beyond sensing.
+        want, plans = self.goto.want(bodies), np.zeros(len(bodies), PLAN)
+        note_motion(plans, sensed[:, LEVEL])
+        plans["goal"], plans["cruise"], plans["parked"] = want.target, want.cruise, self.guard.plans["parked"]
+        plans["doubt"], plans["weight"] = self.tick, 1.0
         traffic = Traffic(sensed.take(other, 0), np.asarray(plans.take(other)), owner, np.ones(len(owner), bool))
-        self.guard.step(self.tick, self.goto.want(bodies), traffic, np.ones(len(bodies), bool))
+        self.guard.step(self.tick, want, traffic, np.ones(len(bodies), bool))
         if self.guard.failure:
             raise self.guard.failure

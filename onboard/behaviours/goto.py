@@ -7,8 +7,8 @@ from onboard.safety.guard import Want
 from onboard.safety.stopping import lead_point
 from onboard.vectors import LEVEL, Array, unit
 
-EASE = 2.0  # ticks over which the last of the speed is shed, so that the approach ends without chatter
-REROUTE = 4  # ticks between looks at the route
+EASE = 1.0  # ticks over which the last of the speed is shed, so that the approach ends without chatter
+REROUTE = 4  # ticks between looks at the route, except near a turn
 PATIENCE = 10.0  # times the time to stop; a drone that gains no ground for this long reports its goal unreachable
 
 
@@ -24,24 +24,29 @@ class GoTo:
 
     def want(self, bodies: Array) -> Want:
         here = lead_point(bodies)
-        if self.ticks % REROUTE == 0:
-            for i, distances in enumerate(self.distances):
-                self.turn[i], self.beyond[i] = self.roadmap.next_turn(here[i, LEVEL], self.goals[i, LEVEL], distances)
-        self.ticks += 1
+        if self.distances:
+            self._reroute(here[:, LEVEL], np.abs(bodies["command"][:, LEVEL]))
         offset = self.goals - here
         offset[:, LEVEL] = self.turn - here[:, LEVEL]
         left, lost = np.abs(offset), np.isinf(self.beyond)
         left[:, LEVEL] += np.where(lost, 0.0, self.beyond)
         # The fastest speed that still stops at the goal: left = speed·ease + speed² / 2·accel.
-        ease = bodies["accel"] * (EASE * self.tick)
-        speed = np.minimum(
-            np.sqrt(ease**2 + 2 * bodies["accel"] * left) - ease, np.minimum(bodies["speed"], self.speed)
-        )
+        ease, limit = bodies["accel"] * (EASE * self.tick), np.minimum(bodies["speed"], self.speed)
+        speed = np.minimum(np.sqrt(ease**2 + 2 * bodies["accel"] * left) - ease, limit)
         self._watch(bodies[:, LEVEL], np.hypot(*left.T), lost)
-        return Want(unit(offset) * speed, self.turn)
+        # It will not stop at a turn, so it announces the rest of its route as if that ran straight on.
+        heading = unit(offset)
+        return Want(heading * speed, self.turn + heading[:, LEVEL] * np.where(lost, 0.0, self.beyond), limit[:, LEVEL])
+
+    def _reroute(self, here: Array, speed: Array) -> None:
+        turning = (self.beyond > 0) & (np.abs(self.turn - here) < 2 * speed * self.tick)
+        for i in np.flatnonzero(turning | (self.ticks % REROUTE == 0)):
+            self.turn[i], self.beyond[i] = self.roadmap.next_turn(here[i], self.goals[i, LEVEL], self.distances[i])
+        self.ticks += 1
 
     def _watch(self, level: Array, left: Array, lost: Array) -> None:
-        gained = (left < self.least - level["margin"]) | (left < level["margin"])
+        stride = np.maximum(level["margin"], level["speed"] * self.tick)
+        gained = (left < self.least - stride) | (left < stride)
         self.left, self.least = left, np.where(gained, left, self.least)
         self.stalled = np.where(gained, 0.0, self.stalled + self.tick)
         self.unreachable = lost | (self.stalled > PATIENCE * level["speed"] / level["accel"])

@@ -6,22 +6,26 @@ from onboard.safety.fence import Airspace
 from onboard.vectors import Array, along, dot, unit
 
 RING = np.exp(2j * np.pi * (np.arange(12) + 0.5) / 12)  # a route may turn at these bearings from each corner
-SPARE = 1.15  # routes keep this many margins from an edge, so that the barrier lets a drone follow them at speed
+SPARE = 0.1  # share of its distance from an edge that a leg keeps to spare; turns keep twice that
 BATCH = 200_000  # pairs of a leg and an edge tested at once
 
 
 class Roadmap:
     def __init__(self, airspace: Airspace, margin: float) -> None:
         self.airspace, self.margin = airspace, margin
-        radius = (airspace.margin + margin) * SPARE / np.cos(np.pi / len(RING))
+        spare = SPARE * (
+            margin + airspace.fence.clearance
+        )  # the barrier lets no drone through a gap that only just fits
+        self.keep = margin + spare
+        radius = (airspace.margin + self.keep + spare) / np.cos(np.pi / len(RING))
         nodes = (airspace.start[:, None] + radius[:, None] * RING).ravel()
-        allowed = airspace.allows(nodes, margin)
+        allowed = airspace.allows(nodes, self.keep)
         self.nodes, outward = nodes[allowed], np.tile(RING, len(radius))[allowed]
         # A taut route only grazes a corner, which rules out most legs before the costly test.
         leg = unit(self.nodes - self.nodes[:, None])
         grazes = np.abs(dot(leg, outward)) <= np.sin(1.5 * np.pi / len(RING))
         a, b = np.nonzero(np.triu(grazes & grazes.T, 1))
-        clear = self.clear(self.nodes[a], self.nodes[b], margin)
+        clear = self.clear(self.nodes[a], self.nodes[b], self.keep)
         self.tail, self.head = np.append(a[clear], b[clear]), np.append(b[clear], a[clear])
         self.length = np.abs(self.nodes[self.tail] - self.nodes[self.head])
 
@@ -52,7 +56,7 @@ class Roadmap:
         """The point to head for, and the length of the route beyond it: infinite if there is no route."""
         points, beyond = np.append(goal, self.nodes), np.append(0.0, distances)
         away = np.abs(points - here)
-        total = np.where((away < 0.2 * self.margin) & (beyond > 0), np.inf, away + beyond)  # already at that node
+        total = np.where((away < self.keep - self.margin) & (beyond > 0), np.inf, away + beyond)  # already at that node
         order = total.argsort()[: np.isfinite(total).sum()]
         leeway = min(self._leeway(here), self._leeway(goal))
         for some in np.split(order, [8, 64]):
@@ -63,7 +67,7 @@ class Roadmap:
 
     def _leeway(self, point: Array) -> float:
         """The margin for legs from `point`, which may itself be closer than that to an edge."""
-        return min(self.margin, float(self.airspace.room(point).min(initial=np.inf)) - 1e-6)
+        return min(self.keep, float(self.airspace.room(point).min(initial=np.inf)) - 1e-6)
 
 
 def _between(start: Array, span: Array, leg: Array) -> Array:

@@ -28,7 +28,7 @@ STATE = np.dtype(
         ("stamp", "<i8"),
         ("motion", "<f4", (3, 3)),  # position, velocity, command
         ("margin", "<f4", 2),
-        ("via", "<c8"),
+        ("detour", "<c8"),
         ("goal", "<c8"),
         ("wait", "<f2"),
         ("cruise", "<f2"),

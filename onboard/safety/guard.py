@@ -7,14 +7,20 @@ import numpy as np
 from onboard.safety.barrier import barrier
 from onboard.safety.fence import Airspace
 from onboard.safety.gate import Scene, gate
-from onboard.safety.lookahead import PLAN, TUNE, foresight, replan
+from onboard.safety.lookahead import foresight, replan
+from onboard.safety.plans import PLAN, note_motion
 from onboard.safety.stopping import Horizon, braking, lead_point
-from onboard.vectors import LEVEL, TINY, Array, along, capped
+from onboard.vectors import LEVEL, VERTICAL, Array, along
+
+REPLAN = 3  # ticks between a drone's rounds of planning, which is about the time for its peers to hear of the last
+THERE, STILL = 0.25, 0.1  # a drone is parked once within this many berths of its goal, at this share of its speed
+SIDESTEP = 0.5  # share of its speed at which a drone may dodge, unless its behaviour sets a limit
 
 
 class Want(NamedTuple):
     velocity: Array  # (n, 2) planes, m/s
     target: Array  # (n,) horizontal point where that is leading, for others to plan around
+    cruise: Array | None = None  # (n,) m/s, the limit on horizontal speed along the way
 
 
 class Traffic(NamedTuple):
@@ -46,9 +52,9 @@ class Guard:
         """`bodies` are the drones to fly, and `kinds` holds a body of every kind that they can meet."""
         self.bodies, self.airspace, self.planes = bodies, airspace, 1 + stacking
         self.horizon = Horizon(kinds)
-        self.foresight = foresight(bodies[:, LEVEL], separation + 2 * float(kinds["margin"][:, LEVEL].max()))
+        self.berth = separation + 2 * float(kinds["margin"][:, LEVEL].max())
+        self.foresight = foresight(bodies[:, LEVEL], self.berth)
         self.plans = np.zeros(len(bodies), PLAN)
-        self.plans["smear"] = bodies["overrun"][:, LEVEL] / 2
         self.passed = np.ones(len(bodies), bool)
         self.failure: Exception | None = None  # why the last step braked, if something broke
         self.ticks = 0
@@ -56,6 +62,7 @@ class Guard:
     def brake(self, elapsed: float) -> None:
         self.bodies["command"] = braking(self.bodies, elapsed)
         self.plans["goal"], self.plans["wait"] = stopping_point(self.bodies[:, LEVEL]), 0.0
+        self.plans["parked"] = False  # it will not give way
 
     def step(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> None:
         """Give each body its next command. The bodies must already have been advanced to this instant."""
@@ -85,37 +92,57 @@ class Guard:
         own, plans = self.bodies[:, LEVEL], self.plans
         if not (np.isfinite(want.velocity).all() and np.isfinite(want.target).all()):
             raise ValueError("the behaviour asked for a velocity that is not finite")
-        plans["point"], plans["goal"], plans["margin"] = stopping_point(own), want.target, own["margin"]
-        plans["cruise"] = np.minimum(np.abs(want.velocity[:, LEVEL]), own["speed"])
+        there = np.abs(want.target - own["position"]) < THERE * self.berth
+        settled = there & (np.abs(own["velocity"]) < STILL * own["speed"])
+        plans["parked"] = settled | plans["parked"] & (plans["goal"] == want.target)
+        note_motion(plans, own)
+        cruise = (
+            np.maximum(np.abs(want.velocity[:, LEVEL]), SIDESTEP * own["speed"]) if want.cruise is None else want.cruise
+        )
+        plans["goal"], plans["cruise"] = want.target, np.minimum(cruise, own["speed"])
         plans["wait"] = np.maximum(plans["wait"] - elapsed, 0.0)
         self.ticks += 1
-        if self.ticks % TUNE["every"] == 0:
-            replan(plans, own, *self._in_sight(traffic), self.foresight)
-        detour = capped((plans["via"] - plans["point"]) / (plans["wait"] + TINY), own["speed"])
+        # Drones take turns, so that each usually answers a plan that its neighbour is keeping.
+        rounds, turn = np.divmod(self.ticks + np.arange(len(plans)), REPLAN)
+        if len(due := np.flatnonzero(turn == 0)):
+            others, owner = self._in_sight(want, traffic, turn == 0)
+            plans["wait"][np.setdiff1d(due, owner)] = 0.0
+            if len(owner):
+                busy, owner = np.unique(owner, return_inverse=True)
+                chosen = replan(plans[busy], others, owner, self.foresight[busy], self.berth, rounds[busy])
+                plans["detour"][busy], plans["wait"][busy] = chosen
         wanted = want.velocity.astype(complex)
-        wanted[:, LEVEL] = np.where(plans["wait"] > elapsed, detour, wanted[:, LEVEL])
+        wanted[:, LEVEL] = np.where(plans["wait"] > elapsed / 2, plans["detour"], wanted[:, LEVEL])
         return wanted
 
-    def _in_sight(self, traffic: Traffic) -> tuple[Array, Array]:
-        """The plans and edges that a drone could meet within its foresight."""
-        point, sight = self.plans["point"], self.foresight * self.bodies["speed"][:, LEVEL]
-        plans, owner = traffic.plans, traffic.owner
-        offset = point[owner] - plans["point"]
-        course = capped(plans["goal"] - plans["point"], plans["cruise"] * self.foresight[owner])
-        within = np.abs(offset - along(offset, course)) < 0.8 * sight[owner] + plans["margin"]
-        near = np.flatnonzero(within & (plans["weight"] > 0))
-        plans, owner = plans.take(near), owner[near]
+    def _in_sight(self, want: Want, traffic: Traffic, due: Array) -> tuple[Array, Array]:
+        """The plans that each drone that is due could meet within its foresight and, if there are any, the edges."""
+        plans, owner, lead = traffic.plans, traffic.owner, self.plans["lead"]
+        sight = self.foresight * self.plans["cruise"] + self.berth
+        meets = sight[owner] + plans["cruise"] * self.foresight[owner] + plans["margin"] + np.abs(plans["span"])
+        matters = due[owner] & (plans["weight"] > 0) & (np.abs(plans["lead"] - lead[owner]) < meets)
+        if self.planes > 1:
+            matters &= ~(self._stacked(want, traffic) & traffic.bound)
+        plans, owner = plans[matters], owner[matters]
         if not len(self.airspace.edges):
             return plans, owner
-        drone, edge = np.nonzero(self.airspace.room(point) < sight[:, None])
+        busy = np.unique(owner)
+        drone, edge = np.nonzero(self.airspace.room(lead[busy]) < sight[busy, None])
         walls = np.zeros(len(edge), PLAN)
-        walls["span"] = self.airspace.span[edge] / 2
-        walls["point"] = walls["goal"] = self.airspace.start[edge] + walls["span"]
-        # Routes already keep clear of edges, so they need no buffer.
-        walls["margin"] = (self.airspace.margin[edge] + self.plans["margin"][drone]) / (1 + TUNE["buffer"])
-        walls["margin"] -= self.plans["margin"][drone]
-        walls["weight"] = 1.0
-        return _merged(plans, owner, walls, drone)
+        walls["span"], walls["margin"] = self.airspace.span[edge] / 2, self.airspace.margin[edge]
+        walls["lead"] = walls["goal"] = self.airspace.start[edge] + walls["span"]
+        walls["fence"], walls["weight"], walls["accel"] = True, 1.0, 1.0  # any acceleration but zero
+        return _merged(plans, owner, walls, busy[drone])
+
+    def _stacked(self, want: Want, traffic: Traffic) -> Array:
+        """Which aircraft are clear above or below, and will be for as long as it takes to see a change and stop."""
+        own, other = self.bodies[traffic.owner, VERTICAL], traffic.bodies[:, VERTICAL]
+        closing = want.velocity[traffic.owner, VERTICAL] - other["command"]
+        now, soon = other["position"] - own["position"], lead_point(other) - lead_point(own)
+        soon -= closing * self.foresight[traffic.owner] / 2
+        clear = own["margin"] + other["margin"] + 3 * self.horizon.sag[VERTICAL]
+        stacked: Array = np.abs(now + along(-now, soon - now)) > clear
+        return stacked
 
 
 def _merged(rows: Array, owner: Array, more: Array, their_owner: Array) -> tuple[Array, Array]:

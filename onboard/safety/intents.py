@@ -4,29 +4,37 @@ import numpy as np
 
 from onboard.mesh.frames import GIVES_WAY, UNBOUND
 from onboard.safety.guard import Traffic, reach, stopping_point
-from onboard.safety.lookahead import PLAN, TUNE
-from onboard.vectors import LEVEL, Array, capped, unit
+from onboard.safety.plans import PLAN, note_motion
+from onboard.vectors import LEVEL, Array
 
 FRESH = 0.6  # s after which a peer's plan no longer says where it will be
+STRAIGHT_ON = 60.0  # s, longer than any foresight
+WIDE, WARY = 3.0, 4.0  # a stranger's margin in separations, and the weight of a conflict with it
 
 
 def plans_of(level: Array, states: Array) -> Array:
     """Each peer's plan, moved on to the present."""
-    plans, age, point = np.zeros(len(level), PLAN), level["age"], stopping_point(level)
-    plans["wait"], plans["cruise"] = states["wait"] - age, states["cruise"]
-    plans["via"], plans["goal"] = states["via"], states["goal"]
-    plans["point"] = point + capped(level["command"] * age, np.abs(states["goal"] - point))
-    plans["smear"], plans["margin"] = level["overrun"] / 2, level["margin"]
-    plans["weight"] = np.where(states["flags"] & (GIVES_WAY | UNBOUND) == GIVES_WAY, TUNE["yields"], 1.0)
-    if (stale := age > FRESH).any():  # all that is known is its region
-        body = level[stale]
-        ahead = np.abs(body["command"]) * body["free"]
-        plans["point"][stale] = plans["goal"][stale] = point[stale] + unit(body["command"]) * ahead
-        top = np.minimum(np.abs(body["command"]) + body["accel"] * body["free"], body["speed"])
-        spread = body["accel"] * body["free"] * (body["free"] / 2 + body["overrun"] + top / (2 * body["accel"]))
-        plans["margin"][stale] += np.minimum(spread, reach(body, body["free"])) + body["blur"]
-        plans["span"][stale] = body["command"] * (body["overrun"] + body["free"] / 2) / 2
-        plans["wait"][stale], plans["weight"][stale] = 0.0, 1.0
+    plans, stale = np.zeros(len(level), PLAN), level["age"] > FRESH
+    note_motion(plans, level)
+    plans["detour"], plans["wait"] = states["detour"], states["wait"] - level["age"]
+    plans["goal"], plans["cruise"], plans["weight"] = states["goal"], states["cruise"], 1.0
+    plans["parked"] = states["flags"] & (GIVES_WAY | UNBOUND) == GIVES_WAY
+    # One peer's age jumps with every lost frame, and a plan should not.
+    plans["doubt"] = level["free"][~stale].sum() / max(len(level) - stale.sum(), 1)
+    if stale.any():
+        plans[stale] = _regions(level[stale])
+    return plans
+
+
+def _regions(level: Array) -> Array:
+    """Plans that stay put, and fill the regions in which silent peers will have stopped."""
+    plans, command, free, accel = np.zeros(len(level), PLAN), level["command"], level["free"], level["accel"]
+    top = np.minimum(np.abs(command) + accel * free, level["speed"])
+    spread = accel * free * (free / 2 + level["overrun"] + top / (2 * accel))
+    plans["lead"] = plans["goal"] = stopping_point(level) + command * free
+    plans["span"] = command * (level["overrun"] + free / 2) / 2
+    plans["margin"] = level["margin"] + np.minimum(spread, reach(level, free)) + level["blur"]
+    plans["accel"], plans["weight"] = accel, 1.0
     return plans
 
 
@@ -34,8 +42,9 @@ def with_tracks(traffic: Traffic, tracks: Array, own: Array, separation: float) 
     """Add aircraft that don't run Covey. They are taken to fly straight on, and given a wide berth."""
     position, velocity = np.ascontiguousarray(tracks, float).view(complex).T
     plans = np.zeros(len(tracks), PLAN)
-    plans["point"] = position + velocity * (own["lag"] + own["overrun"])[LEVEL]
-    plans["goal"], plans["cruise"] = position + velocity * 60, np.abs(velocity)
-    plans["smear"], plans["margin"], plans["weight"] = 1.0, 2 * separation, 2.0
+    plans["lead"], plans["command"] = position + velocity * own["lag"][LEVEL], velocity
+    plans["goal"], plans["cruise"] = position + velocity * STRAIGHT_ON, np.abs(velocity)
+    plans["accel"], plans["overrun"] = own["accel"][LEVEL], own["overrun"][LEVEL]
+    plans["margin"], plans["weight"] = WIDE * separation, WARY
     extra = np.tile(own, (len(tracks), 1)), plans, np.zeros(len(tracks), int), np.zeros(len(tracks), bool)
     return Traffic(*map(np.concatenate, zip(traffic, extra, strict=True)))

@@ -1,126 +1,140 @@
 """Look-ahead: choose a detour early, so that the barrier seldom has to brake. No promise rests on it.
 
-Separation is decided where drones would stop, and that point moves at nearly constant speed. So each drone plans a
-path of two legs for its stopping point: to a via point, then to its goal. It shares that plan, and picks the one that
-arrives soonest while clearing the plans of its peers. Everyone prefers to turn right, which breaks symmetry.
+Each drone forecasts a few dozen plans of its own beside the plans that its peers have shared, and takes the one with
+the least cost: the time to arrive, plus a price on conflicts. Separation is decided where drones would stop, so
+conflicts are measured between stopping points. Each round keeps the best plan so far and tries new ones, so the fleet
+improves its joint plan as it flies. Everyone prefers to turn right, which breaks symmetry.
+
+Lengths are in *berths*, the distance that the gate keeps between two drones at rest, and costs are in seconds.
 """
 
 import numpy as np
 
+from onboard.safety.plans import STEPS, forecast, seconds_left
 from onboard.vectors import TINY, Array, along, capped, dot, unit
 
-PLAN = np.dtype(
-    [
-        ("point", complex),  # m, the middle of where it would stop now
-        ("span", complex),  # m from there to either end of that place, if the place is fixed
-        ("via", complex),
-        ("wait", float),  # s until it is at the via point; none left means straight to the goal
-        ("goal", complex),
-        ("cruise", float),  # m/s after the via point
-        ("smear", float),  # s; moving, its stopping place reaches this much of its velocity to either side
-        ("margin", float),  # m
-        ("weight", float),  # how much a conflict with it matters; low for a drone that will give way
-    ]
-)
-TUNE = dict(
-    horizon=1.6,
-    conflict=6.0,
-    buffer=0.25,
-    right=0.1,
-    turn=0.1,
-    keep=0.02,
-    parked=0.15,
-    fade=1.0,
-    yields=0.3,
-    every=3,
-    lead=1.0,
-)
-_KNOTS = np.linspace(0, 1, 9) ** 1.3
-_TURNS = np.exp(1j * np.radians([-90, -55, -35, -20, -9, 9, 20, 35, 55, 90]))
-# First legs to try, as (velocity relative to the direct one, share of the horizon).
-_FAN = np.array(
-    [
-        *((turn, share) for share in (0.25, 0.55, 0.9) for turn in _TURNS),
-        *((slow, share) for share in (0.2, 0.5) for slow in (0, 0.4, 0.7, 0.5 + 0.4j, 0.5 - 0.4j)),
-        *((back, 0.2) for back in (-0.6, -0.5 + 0.6j, -0.5 - 0.6j, 0.4j, -0.4j)),
-    ]
-)
-# Small changes to the present plan, as (shift of the via point in margins, factor on the time to it).
-_NUDGES = np.array([(0, 1), *((size * 1j**k, 1) for size in (0.3, 1.0) for k in range(4)), (0, 0.85), (0, 1.15)])
+STOPS, CROSSINGS = 1.15, 1.4  # the foresight is this many times to stop, and to cross a berth
+LONGEST = 0.8  # share of the foresight that a detour may last
+NEAR_ENOUGH = 0.1  # berths from the goal
+
+BUFFER = 0.16  # berths that a plan keeps to spare
+DOUBT = 2.0  # times the usual growth of a peer's region, which is far larger after a lost frame
+SMEAR = 0.3  # share of its overrun by which a stopping place reaches ahead and behind
+CONFLICT = 3.4  # cost of a second spent d berths too close, over d·(GRAZE + d)
+GRAZE = 0.7
+FADE = 5.0  # that cost falls by e^FADE over the foresight, since later rounds can mend later conflicts
+
+LEFT = 0.2  # cost of the time spent flying to the left
+LOYALTY = 0.012  # share of the foresight that a new plan must save, lest two drones dodge in step
+PARKED = 0.06  # what a parked drone's time is worth
+GIVES_WAY = 0.2  # what a conflict with a parked drone is worth to one that is not
+
+NUDGES, FRESH, ROUNDS = 18, 28, 61  # changes to the present plan and new plans in a round; rounds until they repeat
+NUDGE = 0.5  # the largest change, as a share of the cruising speed and of the foresight
+_SOON = np.exp(-FADE * (np.arange(STEPS) + 0.5) / STEPS)
 
 
-def foresight(bodies: Array, margin: float) -> Array:
-    """Seconds to look ahead: a little more than it takes to stop and to cross a margin."""
-    stopping = bodies["speed"] / bodies["accel"] + bodies["lag"] + bodies["overrun"]
-    seconds: Array = TUNE["horizon"] * (stopping + margin / bodies["speed"])
+def _spread(count: int) -> Array:
+    """(3, ROUNDS, count) numbers that fill the unit cube evenly: multiples of irrational numbers, modulo one."""
+    multiples: Array = np.sqrt([2, 3, 5])[:, None] * np.arange(1, ROUNDS * count + 1) % 1
+    return multiples.reshape(3, ROUNDS, count)
+
+
+_NUDGES, _FRESH = _spread(NUDGES), _spread(FRESH)
+
+
+def foresight(level: Array, berth: float) -> Array:
+    """Seconds to look ahead."""
+    stopping = level["speed"] / level["accel"] + level["lag"] + level["overrun"]
+    seconds: Array = STOPS * stopping + CROSSINGS * berth / level["speed"]
     return seconds
 
 
-def _path(point: Array, via: Array, wait: Array, goal: Array, cruise: Array, times: Array) -> Array:
-    """Where a plan puts the stopping point at each time, which is the last axis."""
-    first = np.minimum(times / (wait[..., None] + TINY), 1.0).astype(np.float32)
-    leg = goal - via
-    second = (times - wait[..., None]) * (cruise / (np.abs(leg) + TINY))[..., None]
-    second = np.minimum(np.maximum(second, 0.0), 1.0).astype(np.float32)
-    point, rise, leg = (part.astype(np.complex64)[..., None] for part in (point, via - point, leg))
-    path: Array = point + rise * first + leg * second
-    return path
+def replan(own: Array, others: Array, owner: Array, seconds: Array, berth: float, rounds: Array) -> tuple[Array, Array]:
+    """The best detour and wait for each of n plans. Drone `owner[k]` must clear `others[k]`, and `owner` ascends."""
+    heading = np.where(own["goal"] == own["lead"], 1, unit(own["goal"] - own["lead"]))[:, None]
+    tried = _candidates(own, heading, seconds[:, None], rounds % ROUNDS)
+    step, count = seconds / STEPS, tried.size
+    plans = np.concatenate([tried.ravel(), others])
+    lead, command = forecast(plans, np.concatenate([step.repeat(tried.shape[1]), step[owner]]))
+    speed, (accel, overrun) = np.abs(command), np.array([plans["accel"], plans["overrun"]], "f4")
+    halt = lead + command * (speed / (2 * accel))
+    places = np.array([halt + command * (overrun / 2), command])
+
+    def mine(values: Array) -> Array:
+        return values[..., :count].reshape(*values.shape[:-1], *tried.shape)
+
+    conflict = _conflict(own, tried["wait"] / step[:, None], mine(places), others, places[..., count:], owner, berth)
+    goal, cruise = own["goal"].astype(np.complex64)[:, None], own["cruise"].astype("f4")[:, None]
+    short = np.maximum(np.abs(goal - mine(halt)) - NEAR_ENOUGH * berth, 0)
+    left = seconds_left(short, mine(speed), cruise, mine(accel))
+    cost = np.minimum(left[:-1], step[:, None]).sum(0) + left[-1]  # the steps flown before arriving, and the rest
+    cost *= np.where(own["parked"], PARKED, 1.0)[:, None]
+    cost += CONFLICT * step[:, None] * conflict
+    cost += LEFT * np.maximum(dot(tried["detour"], -1j * heading), 0.0) * tried["wait"] / cruise
+    cost[:, 1] -= LOYALTY * seconds
+    best = tried[np.arange(len(own)), np.where(conflict[:, 0] > 0, cost.argmin(1), 0)]
+    return best["detour"], best["wait"]
 
 
-def replan(own: Array, bodies: Array, others: Array, owner: Array, seconds: Array) -> None:
-    """Give each of n plans its best via point. `others[k]` is a plan that drone `owner[k]` must clear."""
-    point, goal, cruise = own["point"][:, None], own["goal"][:, None], own["cruise"][:, None]
-    speed, horizon = bodies["speed"][:, None], seconds[:, None]
-    size = np.full(len(own), TINY)
-    size[owner] = own["margin"][owner] + others["margin"]
-    distance = np.abs(goal - point)
-    parked = distance < 0.3 * size[:, None]
-    heading = np.where(distance > TINY, unit(goal - point), 1)
-    pace = np.maximum(cruise, 0.5 * speed)
-    fan_wait = _FAN[:, 1].real * np.minimum(horizon, distance / pace + 0.4 * horizon)
-    active = own["wait"][:, None] > 0
-    kept = np.where(active, own["via"][:, None] - point, 0.3 * horizon * pace * heading * ~parked)
-    kept_wait = np.where(active, own["wait"][:, None], 0.3 * horizon) * _NUDGES[:, 1].real
-    kept = kept + _NUDGES[:, 0] * heading * 0.4 * size[:, None]
-    kept_wait = np.maximum(kept_wait, np.abs(kept) / speed)
-    wait = np.concatenate([0 * distance, kept_wait, fan_wait], 1)
-    leg = np.concatenate([0 * heading, kept, _FAN[:, 0] * heading * pace * fan_wait], 1)
-    via = point + leg
-
-    # Costs are in seconds of delay.
-    velocity = leg / (wait + TINY)
-    velocity[:, :1] = capped(heading * cruise, distance / (0.3 * horizon))
-    cost = (wait + np.abs(goal - via) / pace - distance / pace) * np.where(parked, TUNE["parked"], 1.0)
-    cost += TUNE["turn"] * np.abs(velocity - bodies["command"][:, None]) ** 2 / (speed * bodies["accel"][:, None])
-    cost -= TUNE["right"] * np.minimum(dot(leg, 1j * heading), 0.0) / speed
-    cost[:, 1] -= TUNE["keep"] * seconds * active[:, 0]
-    cost[:, 0] -= TUNE["keep"] * seconds * ~active[:, 0]
-    if len(owner):
-        times = horizon * _KNOTS
-        mine = _path(point, via, wait, goal, np.where(parked, pace, cruise), times[:, None])
-        conflict = _conflict(mine, own, others, owner, times)
-        starts = np.flatnonzero(np.diff(owner, prepend=-1))
-        cost[owner[starts]] += np.add.reduceat(conflict, starts) * (TUNE["conflict"] * horizon[owner[starts]] / 6)
-    best = np.arange(len(own)), cost.argmin(1)
-    own["via"], own["wait"] = via[best], wait[best]
+def _candidates(own: Array, heading: Array, seconds: Array, rounds: Array) -> Array:
+    """For each drone: the direct plan, its present one, changes to that, and new ones."""
+    tried = own[:, None].repeat(2 + NUDGES + FRESH, 1)
+    cruise, active = own["cruise"][:, None], own["wait"][:, None] > 0
+    direct = capped(heading * np.sqrt(2 * own["accel"] * np.abs(own["goal"] - own["lead"]))[:, None], cruise)
+    detour, wait = np.where(active, own["detour"][:, None], direct), np.where(active, own["wait"][:, None], seconds / 3)
+    size, bearing, stretch = _NUDGES[:, rounds]
+    nudged = capped(detour + NUDGE * cruise * size**2 * heading * np.exp(2j * np.pi * bearing), cruise)
+    # Half of the changes to a plan at full speed stay at full speed.
+    nudged[:, ::2] = np.where(np.abs(detour) > 0.9 * cruise, unit(nudged[:, ::2]) * cruise, nudged[:, ::2])
+    wait = np.clip(wait + NUDGE * seconds * size * (stretch - 0.5), 0.0, LONGEST * seconds)
+    # Most new plans are brief, fast and nearly direct. A parked drone has no direction to prefer.
+    pace, turn, length = _FRESH[:, rounds]
+    turn = 2 * turn - 1
+    turn = np.where(own["parked"][:, None], turn, 0.3 * turn + 0.7 * turn**5)
+    fresh = heading * cruise * np.minimum(2 * pace, 1.0) * np.exp(1j * np.pi * turn)
+    tried["detour"][:, 2:] = np.hstack([nudged, fresh])
+    tried["wait"][:, 2:] = np.hstack([wait, LONGEST * seconds * (0.05 + 0.95 * length**1.5)])
+    tried["wait"][:, 0] = 0.0
+    return tried
 
 
-def _conflict(mine: Array, own: Array, others: Array, owner: Array, times: Array) -> Array:
-    """For each pair and candidate, how deeply and how soon the two plans come within their margins."""
-    via = np.where(others["wait"] > 0, others["via"], others["point"])
-    wait = np.maximum(others["wait"], 0.0)
-    theirs = _path(others["point"], via, wait, others["goal"], others["cruise"], times[owner])
-    rate = (1 / np.diff(times)).astype(np.float32)
-    my_span = np.diff(mine) * (rate * own["smear"][:, None].astype(np.float32))[:, None]
-    their_span = np.diff(theirs) * rate[owner] * others["smear"][:, None] + others["span"][:, None]
-    their_span = their_span.astype(np.complex64)[:, None]
-    offset = theirs[:, None] - mine[owner]
-    start, sweep = offset[..., :-1], np.diff(offset)
-    nearest = start + along(-start, sweep)
-    nearest += along(their_span - nearest, 2 * their_span) - their_span
-    length = np.abs(nearest)
-    size = ((own["margin"][owner] + others["margin"]) * (1 + TUNE["buffer"])).astype(np.float32)[:, None, None]
-    depth = np.maximum(1 - (length - np.abs(dot(nearest, my_span[owner])) / (length + 1e-6)) / size, 0)
-    soon = np.exp(-TUNE["fade"] * 2 * _KNOTS[:-1]).astype(np.float32)
-    total: Array = ((depth * (0.3 + depth)) @ soon) * others["weight"][:, None]
+def _conflict(own: Array, steps: Array, mine: Array, others: Array, theirs: Array, owner: Array, berth: float) -> Array:
+    """For each drone and candidate, how deeply and how soon it comes too close. Its detour lasts for `steps`.
+
+    `mine` and `theirs` hold stopping points and commands, as (2, knots, drones, candidates) and (2, knots, pairs).
+    """
+    least, span, wall = own["margin"][owner] + others["margin"], others["span"], others["fence"]
+    growth = others["doubt"] * (others["accel"] * others["overrun"] + np.abs(theirs[1, 1:]) / 2)
+    # Goals may lie closer together than the buffer likes, and drones must still settle on them.
+    apart = own["goal"][owner] - others["goal"] + span
+    apart = np.maximum(np.abs(apart - along(apart, 2 * span)), least)
+    size = np.minimum(least + BUFFER * berth * ~wall + DOUBT * growth, apart)
+    my_smear, their_smear = ((SMEAR * plans["overrun"]).astype("f4") for plans in (own, others))
+
+    # Only a few pairs of a peer and a step come near any candidate.
+    centre = (mine[0, 1:] + mine[0, :-1]).mean(2) / 2
+    radius = np.maximum(np.abs(mine[0, 1:] - centre[..., None]), np.abs(mine[0, :-1] - centre[..., None])).max(2)
+    far = size + radius[:, owner] + np.abs(span) + np.abs(np.diff(theirs[0], axis=0)) / 2
+    far += my_smear[owner] * own["cruise"][owner] + their_smear * np.abs(theirs[1, 1:])
+    pair, k = np.nonzero((np.abs((theirs[0, 1:] + theirs[0, :-1]) / 2 - centre[:, owner]) < far).T)
+    drone, total = owner[pair], np.zeros(steps.shape)
+    if not len(pair):
+        return total
+    ends = np.array([k, k + 1])
+    offset = theirs[0][ends, pair][..., None] - mine[0][ends, drone]
+    if len(long := np.flatnonzero(span[pair])):
+        half = span[pair[long], None].astype(np.complex64)
+        offset[:, long] += along(half - offset[:, long], 2 * half) - half
+    nearest = offset[0] + along(-offset[0], offset[1] - offset[0])
+    distance = np.abs(nearest)
+    smear = np.abs(dot(nearest, mine[1][k + 1, drone])) * my_smear[drone, None]
+    smear += np.abs(dot(nearest, (theirs[1][k + 1, pair] * their_smear[pair])[:, None]))
+    depth = np.maximum(size[k, pair].astype("f4")[:, None] - distance + smear / (distance + TINY), 0) / berth
+    if len(walls := np.flatnonzero(wall[pair])):  # after the detour, the route keeps clear of the fence
+        depth[walls] *= k[walls, None] < steps[drone[walls]]
+    weight = others["weight"] * np.where(others["parked"] & ~own["parked"][owner], GIVES_WAY, 1.0)
+    cost = depth * (GRAZE + depth) * (weight[pair] * _SOON[k]).astype("f4")[:, None]
+    starts = np.flatnonzero(np.diff(drone, prepend=-1))
+    total[drone[starts]] = np.add.reduceat(cost, starts)
     return total
