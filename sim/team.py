@@ -38,11 +38,10 @@ class Team:
         sensed["margin"] += self.separation
         advance(bodies, self.tick)
         # Neighbours share where they are heading, but no detour: that would pass on news from beyond sensing.
-        want, plans = self.goto.want(bodies), np.zeros(len(bodies), PLAN)
+        plans = self.guard.plans.copy()
         note_motion(plans, sensed[:, LEVEL])
-        plans["goal"], plans["cruise"], plans["parked"] = want.target, want.cruise, self.guard.plans["parked"]
-        plans["doubt"], plans["weight"] = self.tick, 1.0
+        plans["wait"], plans["doubt"], plans["weight"] = 0.0, self.tick, self.guard.ticks > 0
         traffic = Traffic(sensed.take(other, 0), np.asarray(plans.take(other)), owner, np.ones(len(owner), bool))
-        self.guard.step(self.tick, want, traffic, np.ones(len(bodies), bool))
+        self.guard.step(self.tick, self.goto.want(bodies), traffic, np.ones(len(bodies), bool))
         if self.guard.failure:
             raise self.guard.failure

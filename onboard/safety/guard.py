@@ -8,6 +8,7 @@ from onboard.safety.barrier import barrier
 from onboard.safety.fence import Airspace
 from onboard.safety.gate import Scene, gate
 from onboard.safety.lookahead import foresight, replan
+from onboard.safety.patience import Patience
 from onboard.safety.plans import PLAN, note_motion
 from onboard.safety.stopping import Horizon, braking, lead_point
 from onboard.vectors import LEVEL, VERTICAL, Array, along
@@ -54,6 +55,7 @@ class Guard:
         self.horizon = Horizon(kinds)
         self.berth = separation + 2 * float(kinds["margin"][:, LEVEL].max())
         self.foresight = foresight(bodies[:, LEVEL], self.berth)
+        self.patience = Patience(self.foresight, self.berth)
         self.plans = np.zeros(len(bodies), PLAN)
         self.passed = np.ones(len(bodies), bool)
         self.failure: Exception | None = None  # why the last step braked, if something broke
@@ -67,7 +69,7 @@ class Guard:
     def step(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> None:
         """Give each body its next command. The bodies must already have been advanced to this instant."""
         try:
-            wanted = self._look_ahead(elapsed, want, traffic)
+            wanted = self._look_ahead(elapsed, self._intend(elapsed, want, leased), traffic)
             scene = self.scene(elapsed, traffic)
             self.bodies["command"], self.passed = gate(scene, barrier(scene, wanted), leased)
             self.failure = None
@@ -88,19 +90,27 @@ class Guard:
         tubes, fence = self.horizon.tube(others[:, : self.planes]), self.airspace.fence
         return Scene(self.bodies, tubes, owner, self.horizon, elapsed, fence.floor, fence.ceiling)
 
-    def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic) -> Array:
+    def _intend(self, elapsed: float, want: Want, leased: Array) -> Want:
+        """Start the plans afresh from where the drones are, and from what they want unless they stand down."""
         own, plans = self.bodies[:, LEVEL], self.plans
         if not (np.isfinite(want.velocity).all() and np.isfinite(want.target).all()):
             raise ValueError("the behaviour asked for a velocity that is not finite")
-        there = np.abs(want.target - own["position"]) < THERE * self.berth
-        settled = there & (np.abs(own["velocity"]) < STILL * own["speed"])
-        plans["parked"] = settled | plans["parked"] & (plans["goal"] == want.target)
+        speed, still = np.abs(want.velocity[:, LEVEL]), np.abs(own["velocity"]) < STILL * own["speed"]
+        effort = np.minimum(speed / own["speed"], 1.0) * leased
+        if (down := self.patience.stands_down(elapsed, own["position"], want.target, effort, still)).any():
+            velocity = want.velocity.copy()
+            velocity[down, LEVEL] = 0
+            want = Want(velocity, np.where(down, stopping_point(own), want.target), want.cruise)
+        settled = still & (np.abs(want.target - own["position"]) < THERE * self.berth)
+        plans["parked"] = down | settled | plans["parked"] & (plans["goal"] == want.target)
         note_motion(plans, own)
-        cruise = (
-            np.maximum(np.abs(want.velocity[:, LEVEL]), SIDESTEP * own["speed"]) if want.cruise is None else want.cruise
-        )
+        cruise = np.maximum(speed, SIDESTEP * own["speed"]) if want.cruise is None else want.cruise
         plans["goal"], plans["cruise"] = want.target, np.minimum(cruise, own["speed"])
         plans["wait"] = np.maximum(plans["wait"] - elapsed, 0.0)
+        return want
+
+    def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic) -> Array:
+        plans = self.plans
         self.ticks += 1
         # Drones take turns, so that each usually answers a plan that its neighbour is keeping.
         rounds, turn = np.divmod(self.ticks + np.arange(len(plans)), REPLAN)

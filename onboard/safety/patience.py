@@ -1,0 +1,33 @@
+"""Breaking a jam that no detour solves, such as two drones meeting in a gap with room for one.
+
+A drone that gets nowhere stands down for a while: it wants nothing, so it gives way as a parked drone does. The waits
+differ, so one drone resumes first and the others back out ahead of it.
+"""
+
+import numpy as np
+
+from onboard.vectors import Array
+
+PATIENCE = 1.5  # foresights spent within one berth before it stands down
+SHORTEST, LONGEST = 0.5, 6.0  # foresights for which it then waits
+_SCRAMBLE = 1000 * complex(np.sqrt(2), np.sqrt(3))  # turns a place into a lot, which mirror images do not share
+
+
+class Patience:
+    def __init__(self, foresight: Array, berth: float) -> None:
+        self.foresight, self.berth = foresight, berth
+        self.place = np.zeros(len(foresight), complex)
+        self.held, self.waiting = np.zeros((2, len(foresight)))  # foresights spent there, and left to wait
+
+    def stands_down(self, elapsed: float, position: Array, target: Array, effort: Array, still: Array) -> Array:
+        """Which drones do. `effort` is the share of its top speed at which each is trying, and is free, to fly."""
+        share = elapsed / self.foresight
+        # The wait does not run while it is being moved aside, or it would turn back in the gap.
+        self.waiting = np.maximum(self.waiting - share * still, 0.0)
+        content = (np.abs(position - self.place) > self.berth) | (np.abs(target - position) < self.berth)
+        content |= self.waiting > 0
+        self.place, self.held = np.where(content, position, self.place), (self.held + share * effort) * ~content
+        if (jammed := self.held > PATIENCE).any():
+            lot = (position[jammed] * _SCRAMBLE).real / self.berth % 1
+            self.waiting[jammed] = SHORTEST + (LONGEST - SHORTEST) * lot
+        return self.waiting > 0
