@@ -69,7 +69,7 @@ class Guard:
     def step(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> None:
         """Give each body its next command. The bodies must already have been advanced to this instant."""
         try:
-            wanted = self._look_ahead(elapsed, self._intend(elapsed, want, leased), traffic)
+            wanted = self._look_ahead(elapsed, want, traffic, self._intend(elapsed, want, leased))
             scene = self.scene(elapsed, traffic)
             self.bodies["command"], self.passed = gate(scene, barrier(scene, wanted), leased)
             self.failure = None
@@ -90,54 +90,59 @@ class Guard:
         tubes, fence = self.horizon.tube(others[:, : self.planes]), self.airspace.fence
         return Scene(self.bodies, tubes, owner, self.horizon, elapsed, fence.floor, fence.ceiling)
 
-    def _intend(self, elapsed: float, want: Want, leased: Array) -> Want:
-        """Start the plans afresh from where the drones are, and from what they want unless they stand down."""
+    def _intend(self, elapsed: float, want: Want, leased: Array) -> Array:
+        """Start the plans afresh from where the drones are, and what they want. Returns which of them stand down."""
         own, plans = self.bodies[:, LEVEL], self.plans
         if not (np.isfinite(want.velocity).all() and np.isfinite(want.target).all()):
             raise ValueError("the behaviour asked for a velocity that is not finite")
         speed, still = np.abs(want.velocity[:, LEVEL]), np.abs(own["velocity"]) < STILL * own["speed"]
         effort = np.minimum(speed / own["speed"], 1.0) * leased
-        if (down := self.patience.stands_down(elapsed, own["position"], want.target, effort, still)).any():
-            velocity = want.velocity.copy()
-            velocity[down, LEVEL] = 0
-            want = Want(velocity, np.where(down, stopping_point(own), want.target), want.cruise)
-        settled = still & (np.abs(want.target - own["position"]) < THERE * self.berth)
-        plans["parked"] = down | settled | plans["parked"] & (plans["goal"] == want.target)
+        down = self.patience.stands_down(elapsed, own["position"], want.target, effort, still)
+        goal = np.where(down, stopping_point(own), want.target)
+        settled = still & (np.abs(goal - own["position"]) < THERE * self.berth)
+        plans["parked"] = down | settled | plans["parked"] & (plans["goal"] == goal)
         note_motion(plans, own)
         cruise = np.maximum(speed, SIDESTEP * own["speed"]) if want.cruise is None else want.cruise
-        plans["goal"], plans["cruise"] = want.target, np.minimum(cruise, own["speed"])
+        plans["goal"], plans["cruise"] = goal, np.minimum(cruise, own["speed"])
         plans["wait"] = np.maximum(plans["wait"] - elapsed, 0.0)
-        return want
+        return down
 
-    def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic) -> Array:
+    def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic, down: Array) -> Array:
         plans = self.plans
         self.ticks += 1
         # Drones take turns, so that each usually answers a plan that its neighbour is keeping.
         rounds, turn = np.divmod(self.ticks + np.arange(len(plans)), REPLAN)
-        if len(due := np.flatnonzero(turn == 0)):
-            others, owner = self._in_sight(want, traffic, turn == 0)
-            plans["wait"][np.setdiff1d(due, owner)] = 0.0
-            if len(owner):
-                busy, owner = np.unique(owner, return_inverse=True)
-                chosen = replan(plans[busy], others, owner, self.foresight[busy], self.berth, rounds[busy])
+        if (due := (turn == 0) & ~down).any():
+            others, owner = self._with_edges(*self._in_sight(want, traffic, due))
+            busy, owner = np.unique(owner, return_inverse=True)
+            before, plans["wait"][due] = plans[busy], 0.0
+            if len(busy):
+                chosen = replan(before, others, owner, self.foresight[busy], self.berth, rounds[busy])
                 plans["detour"][busy], plans["wait"][busy] = chosen
+        if down.any():
+            plans["detour"][down] = self.patience.making_room(plans, *self._in_sight(want, traffic, down))[down]
+            plans["wait"][down] = elapsed
         wanted = want.velocity.astype(complex)
         wanted[:, LEVEL] = np.where(plans["wait"] > elapsed / 2, plans["detour"], wanted[:, LEVEL])
         return wanted
 
-    def _in_sight(self, want: Want, traffic: Traffic, due: Array) -> tuple[Array, Array]:
-        """The plans that each drone that is due could meet within its foresight and, if there are any, the edges."""
-        plans, owner, lead = traffic.plans, traffic.owner, self.plans["lead"]
-        sight = self.foresight * self.plans["cruise"] + self.berth
-        meets = sight[owner] + plans["cruise"] * self.foresight[owner] + plans["margin"] + np.abs(plans["span"])
-        matters = due[owner] & (plans["weight"] > 0) & (np.abs(plans["lead"] - lead[owner]) < meets)
+    def _in_sight(self, want: Want, traffic: Traffic, chosen: Array) -> tuple[Array, Array]:
+        """The plans that each of the chosen drones could meet within its foresight, and which drone that is."""
+        rows = np.flatnonzero(chosen[traffic.owner] & (traffic.plans["weight"] > 0))
         if self.planes > 1:
-            matters &= ~(self._stacked(want, traffic) & traffic.bound)
-        plans, owner = plans[matters], owner[matters]
+            rows = rows[~(self._stacked(want, traffic) & traffic.bound)[rows]]
+        plans, owner = traffic.plans.take(rows), traffic.owner[rows]
+        sight = (self.plans["cruise"][owner] + plans["cruise"]) * self.foresight[owner] + self.berth
+        near = np.abs(plans["lead"] - self.plans["lead"][owner]) < sight + plans["margin"] + np.abs(plans["span"])
+        return plans.compress(near), owner[near]
+
+    def _with_edges(self, plans: Array, owner: Array) -> tuple[Array, Array]:
+        """Add the edges that a detour round those plans could meet."""
         if not len(self.airspace.edges):
             return plans, owner
         busy = np.unique(owner)
-        drone, edge = np.nonzero(self.airspace.room(lead[busy]) < sight[busy, None])
+        sight = (self.foresight * self.plans["cruise"])[busy, None] + self.berth
+        drone, edge = np.nonzero(self.airspace.room(self.plans["lead"][busy]) < sight)
         walls = np.zeros(len(edge), PLAN)
         walls["span"], walls["margin"] = self.airspace.span[edge] / 2, self.airspace.margin[edge]
         walls["lead"] = walls["goal"] = self.airspace.start[edge] + walls["span"]

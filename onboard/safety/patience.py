@@ -1,15 +1,16 @@
 """Breaking a jam that no detour solves, such as two drones meeting in a gap with room for one.
 
-A drone that gets nowhere stands down for a while: it wants nothing, so it gives way as a parked drone does. The waits
+A drone that gets nowhere stands down for a while: it wants nothing but to keep its distance from the others. The waits
 differ, so one drone resumes first and the others back out ahead of it.
 """
 
 import numpy as np
 
-from onboard.vectors import Array
+from onboard.vectors import Array, capped, unit
 
-PATIENCE = 1.5  # foresights spent within one berth before it stands down
+PATIENCE = 2.5  # foresights spent within one berth before it stands down
 SHORTEST, LONGEST = 0.5, 6.0  # foresights for which it then waits
+ELBOW_ROOM = 0.8  # berths that it tries to keep to spare meanwhile; it flees at full speed from half of that
 _SCRAMBLE = 1000 * complex(np.sqrt(2), np.sqrt(3))  # turns a place into a lot, which mirror images do not share
 
 
@@ -31,3 +32,12 @@ class Patience:
             lot = (position[jammed] * _SCRAMBLE).real / self.berth % 1
             self.waiting[jammed] = SHORTEST + (LONGEST - SHORTEST) * lot
         return self.waiting > 0
+
+    def making_room(self, plans: Array, others: Array, owner: Array) -> Array:
+        """The velocity at which each drone would back away from its neighbours. The barrier slides it along walls."""
+        away = plans["lead"][owner] - others["lead"]
+        spare = (np.abs(away) - plans["margin"][owner] - others["margin"]) / (ELBOW_ROOM * self.berth)
+        push = np.zeros(len(plans), complex)
+        np.add.at(push, owner, unit(away) * 2 * np.maximum(1 - spare, 0.0))
+        velocity: Array = capped(push, 1.0) * plans["cruise"]
+        return velocity
