@@ -13,9 +13,11 @@ from onboard.errors import CoveyError
 COMMANDS = {
     "demo": ("sim.commands.demo", "fly a whole flight in real processes, with the page open"),
     "init": ("groundstation.commands.init", "write a fleet file and its keys"),
-    "check": ("groundstation.commands.check", "check a fleet file, and show its smallest safe spacing"),
+    "check": ("groundstation.commands.check", "check the fleet file and the aircraft: go or no-go"),
     "sitl": ("sim.commands.sitl", "start your fleet on simulated autopilots or on real firmware"),
     "station": ("groundstation.commands.station", "start the ground station"),
+    "fly": ("groundstation.commands.fly", "fly a route or a show, through the running station"),
+    "replay": ("groundstation.commands.replay", "feed a black box through the agent, and compare its decisions"),
     "sim": ("sim.commands.sim", "fly a scenario faster than real time, and draw it"),
     "bench": ("sim.commands.bench", "compute the published figures afresh"),
 }
@@ -61,9 +63,13 @@ def main(argv: list[str] | None = None) -> None:
     if args.json:
         print(json.dumps(result))
     elif result:
-        print("\n".join(_lines(result)))
+        print(getattr(chosen, "render", render)(result))
     if result.get("failure"):
         sys.exit(f"covey: {result['failure']}")
+
+
+def render(result: dict[str, object]) -> str:
+    return "\n".join(_lines({**result, "failure": None}))
 
 
 def _lines(result: dict[str, object], indent: str = "") -> list[str]:
@@ -71,7 +77,7 @@ def _lines(result: dict[str, object], indent: str = "") -> list[str]:
     for key, value in result.items():
         if isinstance(value, dict) and value:
             lines += [indent + key, *_lines(value, indent + "  ")]
-        elif value is not None:
+        elif value not in (None, {}):
             lines.append(f"{indent}{key:{width}}  {value}")
     return lines
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from groundstation.station import Station, Ticket, measured
+from groundstation.station import Station, measured
+from groundstation.tickets import Ticket
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 
@@ -60,7 +61,9 @@ class Recording:
         ]
         self._db.executemany("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         if abs(station.now - self._committed) >= COMMIT_EVERY:
-            answers = [(t.order.id, i, answer.name.lower()) for t in station.tickets for i, answer in t.answers.items()]
+            answers = [
+                (t.order.id, i, answer.name.lower()) for t in station.tickets.issued for i, answer in t.answers.items()
+            ]
             self._db.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", answers)
             self._db.commit()
             self._committed = station.now

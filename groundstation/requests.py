@@ -1,22 +1,14 @@
-"""What an operator can ask of the station, and the order that each request becomes."""
+"""What an operator can ask of the station. In JSON, `command` is the class's name in lower case."""
 
-import math
 from typing import Annotated
 
 import msgspec
-import numpy as np
-from msgspec.structs import replace
-from scipy.optimize import linear_sum_assignment
 
-from onboard import orders
-from onboard.behaviours.consensus import network
-from onboard.behaviours.shapes import slots
-from onboard.errors import CoveyError
-from onboard.fleet import DroneId, Fleet, Length, Rate, Shape
-from onboard.orders import Point
-from onboard.safety.fence import Airspace
-from onboard.safety.spacing import tightest_pair
-from onboard.vectors import LEVEL, Array, to_planes
+from onboard.behaviours.trajectory import MAX_ROWS
+from onboard.fleet import DroneId, Length, Metres, Rate, Shape
+from onboard.orders import Bearing, Ending, Point
+
+PIECE = 48  # rows, so that a frame with one piece fits a datagram
 
 
 class Addressed(msgspec.Struct, kw_only=True, tag_field="command", tag=str.lower, forbid_unknown_fields=True):
@@ -25,6 +17,7 @@ class Addressed(msgspec.Struct, kw_only=True, tag_field="command", tag=str.lower
 
 class TakeOff(Addressed):
     height: Annotated[float, msgspec.Meta(gt=0, le=1000)] | None = None
+    override: tuple[str, ...] = ()  # preflight checks that may fail
 
 
 class Hold(Addressed):
@@ -48,7 +41,7 @@ class Form(Addressed):
 
     shape: Shape | None = None
     spacing: Length | None = None
-    heading: Annotated[float, msgspec.Meta(ge=-360, le=360)] = 0.0  # degrees east of north
+    heading: Bearing = 0.0
     centre: Point | None = None
 
 
@@ -68,37 +61,61 @@ class Drop(Addressed):
     down: bool = False
 
 
-Move = Form | GoTo | Swap
-Request = TakeOff | Hold | Resume | Land | Steer | Move | Drop
+class Turn(Addressed):
+    """Rotate the drones about their mean, to the right."""
+
+    degrees: Bearing
 
 
-def assign(positions: Array, points: Array) -> Array:
-    """A point for each position. With the least sum of squared distances, drones that fly straight and arrive together
-    never meet (Turpin, Michael and Kumar, 2014)."""
-    assigned: Array = points[linear_sum_assignment(((positions[:, None] - points) ** 2).sum(-1))[1]]
-    return assigned
+class Yaw(Addressed):
+    degrees: Bearing
 
 
-def move(fleet: Fleet, request: Move, ids: tuple[int, ...], positions: Array) -> orders.Go:
-    """The order for drones `ids` at `positions`, unless they could not fly it."""
-    centre, speed = positions.mean(0), 1000.0
-    if isinstance(request, Form):
-        shape, spacing = request.shape or fleet.formation.shape, request.spacing or fleet.formation.spacing
-        offsets = slots(replace(fleet.formation, shape=shape, spacing=spacing), len(ids), math.radians(request.heading))
-        if pair := tightest_pair(fleet, offsets):
-            raise CoveyError(
-                f"spacing: {pair[2]:.1f} m is too tight for this fleet; use at least {pair[3] + 0.05:.1f} m"
-            )
-        points = assign(positions, offsets + (request.centre or centre))
-    elif isinstance(request, GoTo):
-        points, speed = positions - centre + request.point, request.speed
-    else:
-        points = centre + (positions - centre) * (-1, -1, 1)
-    airspace, fence = Airspace(fleet.fence), fleet.fence
-    for drone, point in zip(ids, points, strict=True):
-        airframe = fleet.airframe(fleet.ids.index(drone))
-        high = fence.floor + airframe.height_error <= -point[2] <= fence.ceiling - airframe.height_error
-        if not (high and airspace.allows(to_planes(point)[LEVEL], airframe.position_error + airframe.tracking_error)):
-            raise CoveyError(f"drone {drone} would be outside the fence; choose another place or a smaller shape")
-    network(fleet, ids, points)
-    return orders.Go(tuple(map(tuple, np.round(points, 3).tolist())), speed, formation=True)
+class Return(Addressed):
+    pass
+
+
+class Identify(Addressed):
+    pass
+
+
+class Kill(Addressed):
+    """The first request only gives a code. The same request with that code stops the motors."""
+
+    confirm: str = ""
+
+
+class Repair(Addressed):
+    pass
+
+
+class Behave(Addressed):
+    pass
+
+
+class Load(Addressed):
+    """One piece of a drone's timed path. Each row is seconds, north, east, down."""
+
+    mission: Annotated[int, msgspec.Meta(ge=1, le=2**50)]
+    first: Annotated[int, msgspec.Meta(ge=0, le=MAX_ROWS)]
+    rows: Annotated[
+        tuple[tuple[Annotated[float, msgspec.Meta(ge=0, le=1e6)], Metres, Metres, Metres], ...],
+        msgspec.Meta(max_length=PIECE),
+    ]
+
+
+class Play(Addressed):
+    mission: Annotated[int, msgspec.Meta(ge=1, le=2**50)]
+    counts: dict[DroneId, Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)]]  # of rows
+    ending: Ending = "hold"
+
+
+class Place(Addressed):
+    """Send each drone to a point of its own."""
+
+    points: dict[DroneId, Point]
+
+
+Move = Form | GoTo | Swap | Turn | Place
+Plain = Hold | Resume | Land | Return | Identify | Repair | Behave
+Request = Plain | Move | TakeOff | Steer | Yaw | Drop | Kill | Load | Play

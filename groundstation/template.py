@@ -14,6 +14,7 @@ HEAD = """\
 # docs/fleet-file.md lists every field. Run `covey check` after a change.
 format = {format}
 station = "127.0.0.1:{port}"  # for flight, the laptop's address on the drones' network
+# behaviour = "orbit.py:Orbit"
 
 [site]
 latitude = {site.latitude}
@@ -47,7 +48,7 @@ max_speed = 5.0
 max_accel = 2.5  # on ArduPilot, these two must be the autopilot's own limits
 max_jerk = 5.0
 setpoint_timeout = 0.5  # GUID_TIMEOUT on ArduPilot, COM_OF_LOSS_T on PX4
-position_error = 0.5  # needs RTK; plain GPS is nearer 2.5
+position_error = 1.0  # at least what the GPS receiver reports; RTK allows 0.2, and plain GPS may need 2.5
 tracking_error = 0.7
 """
 DRONE = """
@@ -63,7 +64,9 @@ home = [{north:g}, {east:g}]  # where simulation puts it
 def fleet_text(autopilots: Sequence[str], site: Site = SITE) -> str:
     """A fleet with one drone for each autopilot named, parked on a grid."""
     count, kinds = len(autopilots), sorted(set(autopilots))
-    airframes = {name: Airframe(autopilot="px4" if name == "px4" else "ardupilot") for name in kinds}
+    airframes = {
+        name: Airframe(autopilot="px4" if name == "px4" else "ardupilot", position_error=1.0) for name in kinds
+    }
     sample = Fleet(FORMAT, site, tuple(Drone(1, "", airframe=name) for name in kinds), airframes=airframes)
     spacing, columns = math.ceil(smallest_spacing(sample)[0] + 0.5), math.ceil(math.sqrt(count))
     text = HEAD.format(

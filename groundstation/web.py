@@ -11,14 +11,16 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from groundstation import views
 from groundstation.requests import Request, Steer
-from groundstation.station import Station, Ticket
+from groundstation.station import Station, UnconfirmedError
+from groundstation.tickets import Ticket
 from onboard.errors import CoveyError
 from onboard.fleet import TICK
 
 PORT = 8470
 PAGE = Path(__file__).with_name("page")
-MAX_REQUEST_BYTES = 16_384
+MAX_REQUEST_BYTES = 65_536
 STREAM_PERIOD = 0.1  # s
 _REQUESTS: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
 
@@ -57,17 +59,22 @@ async def serve(listener: socket.socket, station: Station, command: Callable[[Re
         return _json(station.fleet)
 
     async def state(request: web.Request) -> web.Response:
-        return _json(station.view())
+        return _json(views.state(station))
+
+    async def preflight(request: web.Request) -> web.Response:
+        return _json(views.preflight(station))
 
     async def order(request: web.Request) -> web.Response:
         try:
             asked = _REQUESTS.decode(await request.read())
             ticket = command(asked)
+        except UnconfirmedError as error:
+            return _json({"error": str(error), "confirm": error.code}, 409)
         except (msgspec.DecodeError, UnicodeError, CoveyError) as error:
             return _json({"error": str(error)}, 400)
         if isinstance(asked, Steer):
             return _json({"id": ticket.order.id, "command": ticket.name})
-        while ticket.open(station.now) and ticket in station.tickets:
+        while ticket.open(station.now):
             await asyncio.sleep(TICK / 2)
         return _json(ticket.view(station.now))
 
@@ -76,7 +83,7 @@ async def serve(listener: socket.socket, station: Station, command: Callable[[Re
         await channel.prepare(request)
         with contextlib.suppress(ConnectionError):
             while not channel.closed:
-                await channel.send_str(msgspec.json.encode(station.view()).decode())
+                await channel.send_str(msgspec.json.encode(views.state(station)).decode())
                 with contextlib.suppress(asyncio.TimeoutError):
                     await channel.receive(STREAM_PERIOD)
         return channel
@@ -88,6 +95,7 @@ async def serve(listener: socket.socket, station: Station, command: Callable[[Re
             web.static("/page", PAGE),
             web.get("/api/fleet", fleet),
             web.get("/api/state", state),
+            web.get("/api/preflight", preflight),
             web.get("/api/stream", stream),
             web.post("/api/commands", order),
         ]

@@ -1,16 +1,19 @@
-"""One drone's step: time and messages in, setpoint and frame out. Flight and simulation both call this."""
+"""One drone's step: time and messages in, setpoint and frame out. Flight, simulation and replay all call this."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from onboard.behaviours.custom import Advice, View
 from onboard.behaviours.routes import Roadmap
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
-from onboard.mesh.frames import GIVES_WAY, GROUNDED, UNBOUND, Status
+from onboard.mesh.frames import GIVES_WAY, GROUNDED, UNBOUND, Frame, Readiness, Status
 from onboard.mesh.node import Node
+from onboard.obey import Obedience
 from onboard.orders import Inbox
+from onboard.preflight import Preflight
 from onboard.safety.clearance import clearance
 from onboard.safety.fence import Airspace
 from onboard.safety.guard import Guard
@@ -18,17 +21,13 @@ from onboard.safety.intents import with_tracks
 from onboard.safety.regions import Regions
 from onboard.safety.stopping import advance
 from onboard.safety.tracking import Tracker
-from onboard.supervisor import Alert, Event, Phase, Supervisor
+from onboard.supervisor import ACTIONS, ON_GROUND, ON_REFERENCE, Alert, Event, Phase, Supervisor
 from onboard.task import Task
-from onboard.vectors import LEVEL, VERTICAL, Array, to_ned, to_planes
-from onboard.vehicle import Action, Directive, Mode, Vehicle
+from onboard.vectors import LEVEL, VERTICAL, to_ned
+from onboard.vehicle import Action, Directive, Vehicle
+from onboard.watch import Watch
 
-AT_REST = 0.3  # m/s
-AT_HEIGHT = 0.5  # m
-MAJORITY_PATIENCE = 30.0  # s of holding without a lease before it lands
-NARROWING = 0.1  # m/s at which a widened margin returns to its bound
-ON_GROUND = (Phase.STARTING, Phase.READY, Phase.CLEARING)
-NO_TRACKS = np.zeros((0, 4))
+READINESS_PERIOD = 500  # ms
 
 
 class Output(NamedTuple):
@@ -39,167 +38,154 @@ class Output(NamedTuple):
 class Agent:
     def __init__(self, fleet: Fleet, index: int, keys: MeshKeys, life: bytes, now: float) -> None:
         """`life` is 8 random bytes, and `now` is fleet time in seconds."""
-        self.airframe, self.stamp = fleet.airframe(index), round(1000 * now)
+        self.fleet, self.stamp, self.vehicle, self.alerts = fleet, round(1000 * now), Vehicle(), Alert(0)
         self.node = Node(fleet, index, keys.mesh, life, self.stamp)
         self.inbox, self.supervisor = Inbox(fleet.ids[index], keys.operator), Supervisor(now)
         self.regions, airspace = Regions(fleet), Airspace(fleet.fence)
         kinds, stacking = self.regions.kinds, fleet.safety.stacking is not None
         self.guard = Guard(kinds[[index]], kinds, airspace, fleet.safety.separation, stacking)
         self.guard.ticks = index  # so that neighbours replan on different ticks
-        self.body, self.bound = self.guard.bodies[0], kinds["margin"][index]
-        self.tracker = Tracker(self.body, self.airframe.delay)
-        self.task = Task(fleet, self.node, self.supervisor, Roadmap(airspace, float(self.bound[LEVEL])))
-        self.vehicle, self.alerts = Vehicle(), Alert(0)
-        self._leased_at, self._elapsed, self._before = now, TICK, self.body["command"].copy()
-        self.placed = self.flying = False
-        self._reached: Phase | None = None  # the phase in which the autopilot last had the mode that we wanted
+        self.body = self.guard.bodies[0]
+        self.tracker = Tracker(self.body, fleet.airframe(index))
+        self.watch = Watch(fleet, self.node, self.supervisor, self.tracker, now)
+        self.task = Task(self.node, Roadmap(airspace, float(self.body["margin"][LEVEL])))
+        self.preflight = Preflight(fleet, self.node, airspace)
+        self.obedience = Obedience(fleet, self.task, self.supervisor, self.preflight)
+        self._elapsed, self._before = TICK, self.body["command"].copy()
+        self._readiness: Readiness | None = None  # set only on the ticks that send it
+        self._checked, self._no_go = self.stamp - READINESS_PERIOD, False
 
-    def step(self, now: float, vehicle: Vehicle, inbox: Iterable[bytes], tracks: Array = NO_TRACKS) -> Output:
-        """`tracks` has a row (north, east, v_north, v_east) for each aircraft that does not run Covey."""
-        stamp = max(round(1000 * now), self.stamp + 1)
+    def step(self, now: float, vehicle: Vehicle, inbox: Iterable[bytes], advice: Advice | None = None) -> Output:
+        stamp, supervisor = max(round(1000 * now), self.stamp + 1), self.supervisor
         self._elapsed, self.stamp, self.vehicle = (stamp - self.stamp) / 1000, stamp, vehicle
-        position, velocity = to_planes((vehicle.position, vehicle.velocity))
-        self.tracker.measure(position, velocity, self._elapsed, vehicle.airborne and vehicle.located and self.placed)
-        news = self.node.receive(stamp, inbox)
+        news, self.task.advice = self.node.receive(stamp, inbox), advice
+        advance(self.body, self._elapsed)
         self._follow()
-        self._before, self.alerts = self.body["command"].copy(), Alert(0)
-        leased = self.node.leased(stamp)
-        if leased or not self.flying:
-            self._leased_at = now
-        self.supervisor.handle(now, self._events(now, leased))
-        for frame in news:
-            if frame.node == self.node.drones:
-                for order in self.inbox.fresh(stamp, frame.orders):
-                    self.inbox.answer(order, self.task.obey(stamp, order, position))
-        self.flying = self.supervisor.action == Action.FLY
-        if self.supervisor.phase == Phase.FLYING:
-            self._fly(leased, tracks)
-        else:
-            self.guard.brake(self._elapsed)
-        if not self.flying:
+        before, leased = supervisor.phase, self.node.leased(stamp)
+        self.watch.observe(now, self._elapsed, vehicle, leased, self.task.height)
+        events = self.watch.events | self.task.events()
+        if before == Phase.CLEARING and leased and self._column_clear():
+            events.add(Event.CLEARED)
+        supervisor.handle(now, events)
+        self._listen(news, events)
+        if supervisor.phase not in ON_REFERENCE:
             self.task.forget()
-        self._raise_alerts(leased)
+        elif supervisor.phase == Phase.RETURNING != before:
+            self.task.go_home(self.body)
+        self._before, self.alerts = self.body["command"].copy(), self.watch.alerts
+        self._fly(leased)
+        self.tracker.widen(vehicle, self._elapsed)
+        self._check_readiness()
         return self._output()
 
     def brake_instead(self) -> Output:
         """Replace the last step's result, which must not have been sent, with braking."""
         self.body["command"] = self._before
         self.guard.brake(self._elapsed)
-        self.alerts |= Alert.FAULT
+        self.alerts |= Alert.OVERRUN
         return self._output()
 
-    def _follow(self) -> None:
-        """Bring the reference to this instant: by its own arithmetic while we fly it, and by measurement otherwise."""
-        vehicle, phase = self.vehicle, self.supervisor.phase
-        # After a stall as long as its time-out, the autopilot has left the reference to stop by itself.
-        if self.flying and self._elapsed > self.body["overrun"][LEVEL]:
-            self.supervisor.phase, self.supervisor.since, self.flying = Phase.RECOVERING, self.stamp / 1000, False
-        advance(self.body, self._elapsed)
-        if vehicle.located and not self.flying:
-            # Take-off and landing stay in their column, so only their height follows the aircraft.
-            planes = slice(VERTICAL, None) if phase in (Phase.TAKING_OFF, Phase.LANDING) else slice(None)
-            self.tracker.anchor(planes, moving=phase not in ON_GROUND)
-            self.placed = True
+    def view(self) -> View | None:
+        """What the user's behaviour should answer next, if it is running."""
+        if self.task.behaving is None or self.supervisor.phase != Phase.FLYING:
+            return None
+        states, ids = self.node.states, self.fleet.ids
+        aloft = [i for i in self.node.recent(self.stamp) if i < len(ids) and not states["flags"][i] & GROUNDED]
+        peers = {ids[i]: tuple(states["motion"][i, 0].tolist()) for i in aloft}
+        position, velocity = (tuple(vector.tolist()) for vector in (self.vehicle.position, self.vehicle.velocity))
+        return View(self.stamp, self.inbox.drone, (self.stamp - self.task.behaving) / 1000, position, velocity, peers)
 
-    def _events(self, now: float, leased: bool) -> set[Event]:
-        vehicle, phase = self.vehicle, self.supervisor.phase
-        # A mode that we ask for counts as left only once it has been reached.
-        wanted = Mode.LAND if phase == Phase.LANDING else Mode.GUIDED
-        asking = phase in (Phase.TAKING_OFF, Phase.LANDING) and self._reached != phase
-        if vehicle.mode == wanted and vehicle.armed:
-            self._reached = phase
-        elif not vehicle.armed:
-            self._reached = None
-        left = vehicle.mode != wanted and not (asking and (vehicle.mode == Mode.GUIDED or not vehicle.airborne))
-        at_rest = vehicle.located and np.abs(self.tracker.velocity + self.tracker.slip).max() < AT_REST
-        climbed = vehicle.airborne and -vehicle.position[2] > self.task.height - AT_HEIGHT
-        waited = now - self.supervisor.since > self.body["overrun"][LEVEL]
-        holds = {
-            Event.DISARMED: not vehicle.armed,
-            Event.FOUND_FLYING: vehicle.armed and vehicle.airborne,
-            Event.TAKEN_OVER: vehicle.armed and left,
-            Event.LOCATED: vehicle.located,
-            Event.UNLOCATED: not vehicle.located,
-            Event.NO_MAJORITY: now - self._leased_at > MAJORITY_PATIENCE,
-            Event.CLEARED: phase == Phase.CLEARING and leased and self._column_clear(),
-            Event.CLIMBED: climbed and abs(vehicle.velocity[2]) < 2 * AT_REST,
-            Event.STOPPED: at_rest and np.abs(self.body["velocity"]).max() < AT_REST / 3 and not self._before.any(),
-            Event.GUIDED_AT_REST: vehicle.mode == Mode.GUIDED and at_rest and waited,
-        }
-        return {event for event, true in holds.items() if true}
+    def _follow(self) -> None:
+        """While something else flies the aircraft, the reference follows it."""
+        phase = self.supervisor.phase
+        in_column = phase in (Phase.TAKING_OFF, Phase.LANDING)  # these keep their place, and change only height
+        self.tracker.measure(self.stamp / 1000, self.vehicle, bound=in_column or phase in ON_REFERENCE)
+        if self.vehicle.located and phase not in ON_REFERENCE:
+            self.tracker.anchor(slice(VERTICAL if in_column else LEVEL, None), moving=phase not in ON_GROUND)
+
+    def _listen(self, news: list[Frame], events: set[Event]) -> None:
+        self.obedience.beep = self.obedience.repair = False
+        for frame in news:
+            if frame.node == self.node.drones:
+                for order in self.inbox.fresh(self.stamp, frame.orders):
+                    self.inbox.answer(order, self.obedience.obey(self.stamp, order, self.vehicle, events))
+            elif frame.status and frame.status.readiness:
+                self.preflight.hear(frame.node, frame.status.readiness)
 
     def _column_clear(self) -> bool:
         scene = self.guard.scene(self._elapsed, self.regions.traffic(self.node, self.stamp))
         gaps, _ = clearance(scene.paired(scene.claim(self.guard.bodies["command"])), scene.others)
         return bool((gaps[:, LEVEL] >= 0).all())
 
-    def _fly(self, leased: bool, tracks: Array) -> None:
+    def _fly(self, leased: bool) -> None:
+        """Choose the reference's next command: through the guard if there is anywhere to go, and braking otherwise."""
+        phase, tracks, guard, task = self.supervisor.phase, self.vehicle.traffic, self.guard, self.task
+        want = guard.failure = None
         try:
-            want = self.task.want(self.stamp, self.guard.bodies)
-            traffic = self.regions.traffic(
-                self.node, self.stamp, self.task.formation.mates if self.task.formation else ()
-            )
-            if len(tracks):
-                traffic = with_tracks(traffic, tracks, self.body, self.regions.separation[LEVEL])
+            if phase in (Phase.FLYING, Phase.RETURNING):
+                want = task.want(self.stamp, guard.bodies)
+                self.alerts |= Alert.BEHAVIOUR_SILENT * (want is None)
+            elif phase == Phase.HOLDING and (len(tracks) or (self.node.states["flags"] & UNBOUND).any()):
+                want = task.stay(guard.bodies)
+            if want is not None:
+                frames = self.node.recent(self.stamp).items()
+                group = task.group if task.formation or task.trajectory else 0  # these keep in step by themselves
+                mates = [i for i, frame in frames if frame.status and frame.status.formation == group] if group else []
+                traffic = self.regions.traffic(self.node, self.stamp, mates)
+                if len(tracks):
+                    traffic = with_tracks(traffic, tracks, self.body, self.fleet.safety.traffic_separation)
         except Exception as error:  # a behaviour is not trusted, not even to return
-            self.guard.failure = error
-            self.guard.brake(self._elapsed)
+            want, guard.failure = None, error
+        if want is None:
+            guard.brake(self._elapsed)
         else:
-            self.guard.step(self._elapsed, want, traffic, np.array([leased]))
-            if self.guard.plans["wait"][0] > 0 or (leased and not self.guard.passed[0]):
-                self.alerts |= Alert.AVOIDING
-        if self.guard.failure:
-            self.alerts |= Alert.FAULT
+            guard.step(self._elapsed, want, traffic, np.array([leased]))
+            self.alerts |= Alert.AVOIDING * bool(guard.plans["wait"][0] > 0 or (leased and not guard.passed[0]))
+            self.alerts |= Alert.UNREACHABLE * bool(task.goto and task.goto.unreachable[0])
+        self.alerts |= Alert.FAULT * (guard.failure is not None)
 
-    def _raise_alerts(self, leased: bool) -> None:
-        node, goto, recently = self.node, self.task.goto, self.stamp - 2 * self.node.term
-        raised = {
-            Alert.NO_LEASE: not leased and self.supervisor.phase not in (Phase.STARTING, Phase.READY),
-            Alert.PEER_UNHEARD: not leased and node.unknown().any(),
-            Alert.UNREACHABLE: goto and goto.unreachable[0],
-            Alert.AUTOPILOT_REFUSES: self.vehicle.refusing,
-            Alert.FLEET_FILE_DIFFERS: any(when > recently for when in node.mismatched.values()),
-            Alert.CLOCKS_DIFFER: any(when > recently for when in node.early.values()),
-        }
-        for alert, true in raised.items():
-            if true:
-                self.alerts |= alert
+    def _check_readiness(self) -> None:
+        waiting, self._readiness = self.supervisor.phase in (Phase.STARTING, Phase.READY), None
+        if waiting and self.stamp - self._checked >= READINESS_PERIOD:
+            self._checked, self._readiness = self.stamp, self.preflight.readiness(self.stamp, self.vehicle)
+            self._no_go = bool(self._readiness.failed)
+        self.alerts |= Alert.NO_GO * (waiting and self._no_go) | Alert.WIDENED * self.tracker.widened
 
     def _output(self) -> Output:
-        body, phase, plan, node = self.body, self.supervisor.phase, self.guard.plans[0], self.node
-        setpoint, error = self.tracker.setpoint()
-        if not self.vehicle.located:
-            setpoint, error = body["command"], np.zeros(2)
-        needed = error + (self.airframe.position_error, 0.0)  # noqa: RUF005 (adds arrays)
-        body["margin"] = np.maximum(np.maximum(needed, self.bound), body["margin"] - NARROWING * self._elapsed)
-        if (body["margin"] > self.bound).any():
-            self.alerts |= Alert.WIDENED
-        if phase == Phase.RETAKING:
-            setpoint = np.zeros(2, complex)
-        if self.placed:
-            flags = GROUNDED * (phase in ON_GROUND and not self.vehicle.armed) | UNBOUND * (phase == Phase.YIELDED)
-            parked = phase == Phase.FLYING and abs(plan["goal"] - plan["point"]) < body["margin"][LEVEL]
-            motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
-            course = plan["via"], plan["goal"], plan["wait"], plan["cruise"]
-            node.states[node.index] = (
-                node.index,
-                flags | GIVES_WAY * parked,
-                self.stamp,
-                motion,
-                body["margin"],
-                *course,
-            )
+        phase, node, task, obedience = self.supervisor.phase, self.node, self.task, self.obedience
+        action, setpoint = ACTIONS.get(phase, Action.NOTHING), self.tracker.setpoint()
+        if phase in (Phase.RETAKING, Phase.RECOVERING):
+            action, setpoint = Action.FLY if self.watch.offering and phase == Phase.RECOVERING else action, 0 * setpoint
+        if self.tracker.placed:
+            self._publish()
         # A drone on the ground stays out of the vote while others fly, so that it can be switched off.
         joining = phase not in (Phase.STARTING, Phase.READY) or not any(
             frame.status and frame.status.phase > Phase.CLEARING for frame in node.recent(self.stamp).values()
         )
-        directive = Directive(self.supervisor.action, to_ned(setpoint), self.task.height)
+        directive = Directive(action, to_ned(setpoint), task.height, task.yaw, obedience.beep, obedience.repair)
         return Output(directive, node.send(self.stamp, joining, self._status()))
 
+    def _publish(self) -> None:
+        body, phase, plan, index = self.body, self.supervisor.phase, self.guard.plans[0], self.node.index
+        parked = phase == Phase.FLYING and abs(plan["goal"] - plan["point"]) < body["margin"][LEVEL]
+        grounded, unbound = phase in ON_GROUND and not self.vehicle.armed, phase in (Phase.YIELDED, Phase.RETAKING)
+        flags = GROUNDED * grounded | UNBOUND * unbound | GIVES_WAY * parked
+        motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
+        course = plan["via"], plan["goal"], plan["wait"], plan["cruise"]
+        self.node.states[index] = index, flags, self.stamp, motion, body["margin"], *course
+
     def _status(self) -> Status:
-        vehicle, formation = self.vehicle, self.task.formation
-        measured = np.array([vehicle.position, vehicle.velocity], "<f4").tobytes()
-        shared = (0, b"")
-        if formation and formation.joined and self.supervisor.phase == Phase.FLYING:
-            shared = formation.id, formation.shared(self.guard.bodies)
-        return Status(self.supervisor.phase, int(self.alerts), measured, vehicle.battery, self.inbox.answers, *shared)
+        vehicle, task, supervisor = self.vehicle, self.task, self.supervisor
+        group = task.group * (supervisor.phase == Phase.FLYING)
+        return Status(
+            phase=supervisor.phase,
+            cause=supervisor.cause.value if supervisor.cause else 0,
+            alerts=int(self.alerts),
+            measured=np.array([vehicle.position, vehicle.velocity], "<f4").tobytes(),
+            battery=vehicle.battery,
+            fix=vehicle.fix,
+            answers=self.inbox.answers,
+            formation=group,
+            consensus=task.formation.shared(self.guard.bodies) if group and task.formation else b"",
+            readiness=self._readiness,
+        )

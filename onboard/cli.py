@@ -15,6 +15,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="covey-agent", description="Fly one drone of a fleet.")
     parser.add_argument("fleet", type=Path, help="the fleet file, with mesh.key beside it")
     parser.add_argument("--id", type=int, required=True, help="this drone's id in the fleet file")
+    parser.add_argument("--black-box", type=Path, metavar="FOLDER", help="default: black-boxes, beside the fleet file")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s drone {args.id}: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -26,7 +27,10 @@ def main() -> None:
             fleet = fleetfile.load(args.fleet)
             if args.id not in fleet.ids:
                 raise CoveyError(f"{args.fleet}: there is no drone {args.id}; choose --id from {fleet.ids}")
-            runtime.run(fleet, fleet.ids.index(args.id), keys.load_mesh_keys(args.fleet.parent))
+            folder, index = args.fleet.parent, fleet.ids.index(args.id)
+            boxes = args.black_box or folder / "black-boxes"
+            with contextlib.closing(runtime.Runtime(fleet, index, keys.load_mesh_keys(folder), folder, boxes)) as drone:
+                drone.run()
     except CoveyError as error:
         sys.exit(f"covey-agent: {error}")
 

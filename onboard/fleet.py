@@ -16,6 +16,8 @@ Length = Annotated[float, Meta(gt=0, le=50_000)]
 Error = Annotated[float, Meta(ge=0, le=100)]
 Rate = Annotated[float, Meta(gt=0, le=1000)]
 Seconds = Annotated[float, Meta(ge=0, le=10)]
+Patience = Annotated[float, Meta(ge=1, le=3600)]
+Percent = Annotated[int, Meta(ge=0, le=100)]
 DroneId = Annotated[int, Meta(ge=1, le=MAX_DRONES)]
 Address = Annotated[str, Meta(pattern=r"^\d{1,3}(\.\d{1,3}){3}:\d{1,5}$")]
 Link = Annotated[str, Meta(pattern=r"^(serial|tcp|udp|udpout):.+:\d{1,7}$")]
@@ -41,6 +43,18 @@ class Safety(Section, frozen=True):
     link_delay: Seconds = 0.15  # s, usual age of a peer's state; it sizes formations and gains, not the promise
     clock: Literal["gps", "system"] = "gps"
     clock_error: Seconds = 0.02  # s from true time, on each drone
+    traffic_separation: Length = 10.0  # m aimed for from aircraft that don't run Covey
+
+
+class Failsafe(Section, frozen=True):
+    station_loss: Patience = 60.0  # s without the station before it returns
+    peers_loss: Patience = 30.0  # s without a lease before it lands
+    position_loss: Patience = 10.0  # s without a position or the autopilot before it lands
+    battery_take_off: Percent = 50
+    battery_return: Percent = 30
+    battery_land: Percent = 15
+    return_height: Length = 15.0  # m, of the first drone's autopilot when it returns by itself
+    return_step: Length = 3.0  # m more for each next drone
 
 
 class Zone(Section, frozen=True):
@@ -74,6 +88,7 @@ class Airframe(Section, frozen=True):
     position_error: Error = 0.5  # m between the estimate and the truth
     tracking_error: Error = 0.7  # m that wind and imperfect control put between the estimate and the planned path
     height_error: Error = 1.0  # m, estimate and tracking together
+    endurance: Annotated[float, Meta(ge=10, le=100_000)] = 900.0  # s of flight on a full battery
 
 
 class Formation(Section, frozen=True):
@@ -106,6 +121,8 @@ class Fleet(Section, frozen=True):
     drones: Annotated[tuple[Drone, ...], Meta(min_length=1, max_length=MAX_DRONES)]
     station: Address = "127.0.0.1:14700"
     broadcast: Address | None = None  # send each beacon once, to here, instead of once to each peer
+    behaviour: Annotated[str, Meta(pattern=r"^.+\.py:\w+$")] | None = None  # "file.py:Class", beside the fleet file
+    failsafe: Failsafe = field(default_factory=Failsafe)
     safety: Safety = field(default_factory=Safety)
     fence: Fence = field(default_factory=Fence)
     formation: Formation = field(default_factory=Formation)
@@ -127,5 +144,5 @@ class Fleet(Section, frozen=True):
     def digest(self) -> bytes:
         """A fingerprint of everything that two nodes must agree on to trust each other's frames."""
         airframes = [self.airframe(index) for index in range(len(self.drones))]
-        shared = self.site, self.ids, airframes, self.safety, self.fence, self.consensus
+        shared = self.site, self.ids, airframes, self.safety, self.failsafe, self.fence, self.consensus, self.behaviour
         return hashlib.blake2s(msgspec.json.encode(shared), digest_size=4).digest()

@@ -53,14 +53,14 @@ def parse(text: str) -> Fleet:
 
 
 def _folded(value: Any, key: str = "") -> Any:
-    """Letter case matters only in device paths."""
+    """Letter case matters only in paths and class names."""
     if isinstance(value, dict):
         if twice := [name for name, count in Counter(map(str.lower, value)).items() if count > 1]:
             raise CoveyError(f"{twice[0]}: given twice in different letter case; remove one")
         return {name.lower(): _folded(item, name.lower()) for name, item in value.items()}
     if isinstance(value, list):
         return [_folded(item, key) for item in value]
-    if isinstance(value, str):
+    if isinstance(value, str) and key != "behaviour":
         kind, colon, rest = value.partition(":")
         return kind.lower() + colon + rest if key == "link" else value.lower()
     return value
@@ -74,7 +74,9 @@ def _explained(message: str) -> str:
     elif "regex" in problem:
         problem = "Expected another form"
         fix = 'write it like "192.168.4.11:14700"'
-        if place.endswith("link"):
+        if place == "behaviour":
+            fix = 'write it like "orbit.py:Orbit"'
+        elif place.endswith("link"):
             fix = 'write it like "serial:/dev/serial0:921600", "udp:127.0.0.1:14540" or "tcp:127.0.0.1:5760"'
     return f"{place or 'top level'}: {problem[0].lower()}{problem[1:]}; {fix}"
 
@@ -116,6 +118,8 @@ def _check_names(fleet: Fleet) -> None:
             raise CoveyError(f"consensus.{field}: there is no drone {strangers[0]}; use ids from [[drones]]")
     if loops := [a for a, b in settings.edges if a == b]:
         raise CoveyError(f"consensus.edges: [{loops[0]}, {loops[0]}] joins a drone to itself; remove it")
+    if not fleet.failsafe.battery_land <= fleet.failsafe.battery_return <= fleet.failsafe.battery_take_off:
+        raise CoveyError("failsafe.battery_return: it must lie between battery_land and battery_take_off; change one")
     if fleet.safety.lease < (least := 3 * fleet.safety.link_delay):
         raise CoveyError(f"safety.lease: it would run out before its echo came back; use at least {least:g} s")
 

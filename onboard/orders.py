@@ -1,7 +1,7 @@
 """The operator's commands. Each is signed, so that a drone's card, which holds only the mesh key, cannot give one."""
 
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from cryptography.exceptions import InvalidSignature
@@ -11,6 +11,8 @@ from onboard.fleet import DroneId, Metres, Rate
 
 SIGNATURE_BYTES = 64
 Point = tuple[Metres, Metres, Metres]  # north, east, down
+Bearing = Annotated[float, msgspec.Meta(ge=-360, le=360)]  # degrees east of north
+Ending = Literal["hold", "land", "return"]
 
 
 class Verb(msgspec.Struct, frozen=True, tag=True, array_like=True):
@@ -19,6 +21,7 @@ class Verb(msgspec.Struct, frozen=True, tag=True, array_like=True):
 
 class TakeOff(Verb, frozen=True):
     height: Annotated[float, msgspec.Meta(gt=0, le=1000)]  # m above the site
+    override: tuple[str, ...] = ()  # preflight checks that may fail
 
 
 class Hold(Verb, frozen=True):
@@ -48,7 +51,46 @@ class Drop(Verb, frozen=True):
     down: bool = False  # the operator has seen it on the ground, so it is no longer an obstacle
 
 
-Command = TakeOff | Hold | Resume | Land | Steer | Go | Drop
+class Return(Verb, frozen=True):
+    """Fly back to where it took off, at its present height, and land."""
+
+
+class Yaw(Verb, frozen=True):
+    degrees: Bearing
+
+
+class Identify(Verb, frozen=True):
+    """Beep."""
+
+
+class Kill(Verb, frozen=True):
+    """Stop the motors, even in flight."""
+
+
+class Repair(Verb, frozen=True):
+    """Write the autopilot parameters that fail the audit."""
+
+
+class Behave(Verb, frozen=True):
+    """Run the behaviour that the fleet file names."""
+
+
+class Load(Verb, frozen=True):
+    mission: int
+    first: Annotated[int, msgspec.Meta(ge=0)]  # row
+    rows: bytes
+
+
+class Play(Verb, frozen=True):
+    mission: int
+    counts: tuple[Annotated[int, msgspec.Meta(ge=1)], ...]  # of rows, for each drone addressed
+    start: int  # stamp
+    ending: Ending
+
+
+Command = (
+    TakeOff | Hold | Resume | Land | Steer | Go | Drop | Return | Yaw | Identify | Kill | Repair | Behave | Load | Play
+)
 
 
 class Order(msgspec.Struct, frozen=True, array_like=True):
@@ -56,6 +98,7 @@ class Order(msgspec.Struct, frozen=True, array_like=True):
     expires: int
     to: tuple[DroneId, ...]
     command: Command
+    alone: bool = False  # the operator named this one drone
 
 
 class Answer(IntEnum):
@@ -64,10 +107,13 @@ class Answer(IntEnum):
     SUPERSEDED = 2
     WRONG_PHASE = 3
     NO_POSITION = 4
-    PEERS_UNHEARD = 5
-    TOO_CLOSE = 6
+    NO_GO = 5
+    PILOT_IN_CONTROL = 6
     OUTSIDE_FENCE = 7
     BAD_FORMATION = 8
+    FAILSAFE = 9
+    NOT_LOADED = 10
+    NOT_AT_START = 11
 
 
 def sign(order: Order, key: Ed25519PrivateKey) -> bytes:
@@ -91,7 +137,7 @@ class Inbox:
 
     def __init__(self, drone: int, key: Ed25519PublicKey) -> None:
         self.drone, self.key = drone, key
-        self.answers: list[tuple[int, int]] = []
+        self.answers: list[tuple[int, Answer]] = []
         self._checked: dict[bytes, int] = {}  # what the station last repeated, and the id of each if it is ours
         self._results: dict[int, tuple[int, Answer]] = {}  # by id: when it expires, and our answer
 
@@ -106,10 +152,10 @@ class Inbox:
             if order and self.drone in order.to and order.id not in self._results:
                 orders.append(order)
         asked = [key for key in self._checked.values() if key in self._results]
-        self.answers = [(key, self._results[key][1]) for key in asked[: self.ANSWERS]]
+        self.answers = [(key, self._results[key][1]) for key in sorted(asked, reverse=True)[: self.ANSWERS]]
         return sorted(orders, key=lambda order: order.id)
 
     def answer(self, order: Order, answer: Answer) -> None:
-        self._results[order.id] = order.expires, answer
         if not isinstance(order.command, Steer):  # a stream needs no answers
+            self._results[order.id] = order.expires, answer
             self.answers = [(order.id, answer), *self.answers][: self.ANSWERS]

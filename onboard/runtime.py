@@ -1,57 +1,95 @@
-"""The one loop that owns the sockets and the clock."""
+"""The one loop that owns the sockets, the clock and the black box."""
 
 import contextlib
 import gc
 import logging
 import os
 import time
+from pathlib import Path
 
+from onboard import blackbox
 from onboard.agent import Agent
 from onboard.autopilot.driver import Driver
 from onboard.autopilot.link import Link
+from onboard.behaviours import custom
 from onboard.clock import FleetClock
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
 from onboard.mesh.transport import Transport
-from onboard.supervisor import Alert
+from onboard.supervisor import Alert, Phase
 
 log = logging.getLogger(__name__)
 
 DEADLINE = TICK  # s; a step that takes longer was checked against a world that has moved on
 
 
-def run(fleet: Fleet, index: int, keys: MeshKeys) -> None:
-    """Fly one drone until interrupted."""
-    drone = fleet.drones[index]
-    driver, clock = Driver(drone.id, fleet.site, fleet.airframe(index)), FleetClock(_system_offset())
-    with contextlib.closing(Transport(fleet, index)) as mesh, contextlib.closing(Link(drone.link)) as link:
-        agent = Agent(fleet, index, keys, os.urandom(8), time.monotonic() + clock.offset)
+class Runtime:
+    def __init__(self, fleet: Fleet, index: int, keys: MeshKeys, folder: Path, boxes: Path) -> None:
+        """`folder` holds the fleet file, and `boxes` the black boxes."""
+        self.fleet, self.index, self.keys, self.boxes = fleet, index, keys, boxes
+        self.driver, self.clock = Driver(fleet, index), FleetClock(_system_offset())
+        with contextlib.ExitStack() as stack:
+            self.mesh = stack.enter_context(contextlib.closing(Transport(fleet, index)))
+            self.link = stack.enter_context(contextlib.closing(Link(fleet.drones[index].link)))
+            self.host = None
+            if fleet.behaviour:
+                self.host = stack.enter_context(
+                    contextlib.closing(custom.Host(*custom.locate(fleet.behaviour, folder)))
+                )
+            self._open = stack.pop_all()
+        self.agent, self.box = self._new_life(time.monotonic())
+        self._shown = ""
+
+    def run(self) -> None:
+        """Fly until interrupted."""
         gc.freeze()  # a full collection of the imports would take most of a tick
-        due, shown = time.monotonic(), ""
+        due = time.monotonic()
         while True:
-            data, inbox, now = link.read(), mesh.receive(), time.monotonic()
-            vehicle = driver.sense(now, data)
-            offset = driver.telemetry.gps_offset if fleet.safety.clock == "gps" else _system_offset()
-            if offset is None:
-                vehicle.located = False
-            elif clock.follow(offset, TICK, may_jump=not (vehicle.armed and agent.placed)):
-                agent = Agent(fleet, index, keys, os.urandom(8), now + clock.offset)
-            output = agent.step(now + clock.offset, vehicle, inbox)
-            if time.monotonic() - now > DEADLINE:
-                output = agent.brake_instead()
-            link.write(driver.act(output.directive))
-            mesh.send(output.frame)
-            if (state := _describe(agent)) != shown:
-                log.info("%s", shown := state)
+            self.tick()
             due = max(due + TICK, time.monotonic())
             time.sleep(max(due - time.monotonic(), 0.0))
+
+    def tick(self) -> None:
+        data, inbox, began = self.link.read(), self.mesh.receive(), time.monotonic()
+        vehicle = self.driver.sense(began, data)
+        offset = self.driver.telemetry.gps_offset if self.fleet.safety.clock == "gps" else _system_offset()
+        idle = not vehicle.armed and self.agent.supervisor.phase <= Phase.READY
+        vehicle.located &= offset is not None
+        jumped = offset is not None and self.clock.follow(offset, TICK, may_jump=idle or not self.agent.tracker.placed)
+        # A replay starts from the agent's birth, so a long wait on the ground is cut by starting afresh.
+        if jumped or (idle and self.box.size > blackbox.MAX_FILE / 8):
+            self.box.close(wait=0)
+            self.agent, self.box = self._new_life(began)
+        now, agent = began + self.clock.offset, self.agent
+        output = agent.step(now, vehicle, inbox, self.host.advice() if self.host else None)
+        if late := time.monotonic() - began > DEADLINE:
+            output = agent.brake_instead()
+        self.link.write(self.driver.act(output.directive))
+        self.mesh.send(output.frame)
+        if self.host and (view := agent.view()):
+            self.host.show(view)
+        self.box.record(now, agent, output.directive, late)
+        self._log()
+
+    def close(self) -> None:
+        self.box.close()
+        self._open.close()
+
+    def _new_life(self, monotonic: float) -> tuple[Agent, blackbox.BlackBox]:
+        life, now = os.urandom(8), monotonic + self.clock.offset
+        agent = Agent(self.fleet, self.index, self.keys, life, now)
+        return agent, blackbox.BlackBox(self.boxes, agent, self.keys, life, now)
+
+    def _log(self) -> None:
+        agent, supervisor = self.agent, self.agent.supervisor
+        cause = [f"({supervisor.cause.name.lower()})"] if supervisor.cause else []
+        problems = filter(None, [agent.vehicle.refusal, str(agent.guard.failure or "")])
+        state = " ".join([supervisor.phase.name.lower(), *cause, *(agent.alerts & ~Alert.AVOIDING).names(), *problems])
+        if state != self._shown:
+            log.info("%s", state)
+        self._shown = state
 
 
 def _system_offset() -> float:
     # Of a few readings, the largest is the one that was not interrupted between its two halves.
     return max(time.time() - time.monotonic() for _ in range(3))
-
-
-def _describe(agent: Agent) -> str:
-    alerts = [str(alert.name).lower() for alert in Alert if alert in agent.alerts and alert != Alert.AVOIDING]
-    return " ".join([agent.supervisor.phase.name.lower(), *alerts, *filter(None, [str(agent.guard.failure or "")])])

@@ -1,101 +1,81 @@
-"""What a drone has been told to do, and its answer to each order."""
+"""What a drone has been told to do, and so what it wants on each tick."""
 
 import numpy as np
 
+from onboard.behaviours import custom
 from onboard.behaviours.formation import InFormation
 from onboard.behaviours.goto import GoTo
 from onboard.behaviours.routes import Roadmap
-from onboard.errors import CoveyError
-from onboard.fleet import TICK, Fleet
+from onboard.behaviours.trajectory import Trajectory
+from onboard.fleet import TICK
 from onboard.mesh.node import Node
-from onboard.orders import Answer, Drop, Go, Hold, Land, Order, Resume, Steer, TakeOff
-from onboard.safety.guard import Want
-from onboard.supervisor import Event, Phase, Supervisor
-from onboard.vectors import LEVEL, Array, to_planes
+from onboard.safety.guard import Want, stopping_point
+from onboard.supervisor import Event
+from onboard.vectors import LEVEL, VERTICAL, Array, to_planes
 
-EVENTS = {TakeOff: Event.TAKE_OFF, Hold: Event.HOLD, Resume: Event.RESUME, Land: Event.LAND, Go: Event.GO}
+ARRIVED = 0.3  # m
+COURSE = 3.0  # s of a behaviour's velocity that the drone announces
 
 
 class Task:
-    def __init__(self, fleet: Fleet, node: Node, supervisor: Supervisor, roadmap: Roadmap) -> None:
-        self.fleet, self.node, self.supervisor, self.roadmap = fleet, node, supervisor, roadmap
+    def __init__(self, node: Node, roadmap: Roadmap) -> None:
+        self.node, self.roadmap = node, roadmap
         self.height = 0.0  # of the take-off
-        self.goto: GoTo | None = None
+        self.home: complex | None = None  # where it took off; a restarted agent doesn't know
+        self.yaw: float | None = None
+        self.steering, self.steer_until = np.zeros(2, complex), 0
+        self.advice: custom.Advice | None = None
+        # What it is doing: at most one of these three, or just `goto`.
         self.formation: InFormation | None = None
-        self._steering, self._steer_until = np.zeros(2, complex), 0
-        self._newest = self._newest_steer = node.boot  # an order from before this life may be a recording
+        self.trajectory: Trajectory | None = None
+        self.behaving: int | None = None  # the stamp at which the user's behaviour began
+        self.goto: GoTo | None = None
+        self.order = 0  # that began the move or the trajectory
+        self.ending = Event.HOLD  # after a trajectory
+        self._stay: GoTo | None = None
 
-    def obey(self, now: int, order: Order, here: Array) -> Answer:
-        command = order.command
-        if now > order.expires:
-            return Answer.EXPIRED
-        if isinstance(command, Steer):
-            if order.id > self._newest_steer:
-                self._steering, self._steer_until = to_planes(command.velocity), order.expires
-                self._newest_steer = order.id
-            return Answer.ACCEPTED
-        if isinstance(command, Drop):
-            return self._drop(order, command)
-        if order.id <= self._newest:
-            return Answer.SUPERSEDED
-        event = EVENTS[type(command)]
-        if not self.supervisor.allows(event):
-            return Answer.NO_POSITION if self.supervisor.phase == Phase.STARTING else Answer.WRONG_PHASE
-        answer = Answer.ACCEPTED
-        if isinstance(command, TakeOff):
-            answer = self._take_off(command, here)
-        elif isinstance(command, Go):
-            answer = self._go(order, command)
-        if answer == Answer.ACCEPTED:
-            self._newest, self._steer_until = order.id, 0
-            self.supervisor.handle(now / 1000, {event})
-        return answer
+    def forget(self) -> None:
+        self.goto = self.formation = self.trajectory = self.behaving = self._stay = None
+        self.order = 0
 
     def go(self, point: Array, speed: float = np.inf) -> GoTo:
         """Head for a point, in planes."""
-        self.goto, self.formation = GoTo(self.roadmap, point[None], TICK, speed), None
+        self.forget()
+        self.goto = GoTo(self.roadmap, point[None], TICK, speed)
         return self.goto
 
-    def forget(self) -> None:
-        self.goto = self.formation = None
+    def go_home(self, body: Array) -> None:
+        here = stopping_point(body)
+        self.go(np.array([here[LEVEL] if self.home is None else self.home, here[VERTICAL]]))
 
-    def want(self, now: int, bodies: Array) -> Want:
+    @property
+    def group(self) -> int:
+        """The order whose move it has finished or whose path it is flying, or 0."""
         if self.formation:
-            return self.formation.want(now, bodies, self.node.recent(now), self._steering * (now <= self._steer_until))
-        return (self.goto or self.go(bodies["position"][0].copy())).want(bodies)
+            return self.order * self.formation.joined
+        return self.order * bool(self.trajectory or (self.goto and self.goto.left[0] < ARRIVED))
 
-    def _take_off(self, command: TakeOff, here: Array) -> Answer:
-        if not self._allows(here[LEVEL], command.height):
-            return Answer.OUTSIDE_FENCE
-        if self.node.unknown().any():
-            return Answer.PEERS_UNHEARD
-        self.height = command.height
-        return Answer.ACCEPTED
+    def events(self) -> set[Event]:
+        if self.trajectory and self.trajectory.finished:
+            self.forget()
+            return {self.ending}
+        return {Event.HOME} if self.goto and (self.goto.left[0] < ARRIVED or self.goto.unreachable[0]) else set()
 
-    def _go(self, order: Order, command: Go) -> Answer:
-        if len(command.points) != len(order.to) or not set(order.to) <= set(self.fleet.ids):
-            return Answer.BAD_FORMATION
-        point = command.points[order.to.index(self.fleet.ids[self.node.index])]
-        if not self._allows(np.array(complex(*point[:2])), -point[2]):
-            return Answer.OUTSIDE_FENCE
-        goto = GoTo(self.roadmap, to_planes([point]), TICK, command.speed)
-        try:
-            formation = InFormation(self.fleet, self.node.index, order, command, goto) if command.formation else None
-        except CoveyError:
-            return Answer.BAD_FORMATION
-        self.goto, self.formation = goto, formation
-        return Answer.ACCEPTED
+    def want(self, now: int, bodies: Array) -> Want | None:
+        """None if the user's behaviour has nothing fresh to say."""
+        self._stay = None
+        if self.formation:
+            return self.formation.want(now, bodies, self.node.recent(now), self.steering * (now <= self.steer_until))
+        if self.trajectory:
+            return self.trajectory.want(now, bodies)
+        if self.behaving is None:
+            return (self.goto or self.go(stopping_point(bodies[0]))).want(bodies)
+        if not (self.advice and self.advice.velocity and now - self.advice.stamp <= custom.LIFE):
+            return None
+        velocity = to_planes([self.advice.velocity])
+        return Want(velocity, stopping_point(bodies[:, LEVEL]) + COURSE * velocity[:, LEVEL])
 
-    def _drop(self, order: Order, command: Drop) -> Answer:
-        if order.id <= self.node.boot or command.drone not in self.fleet.ids:
-            return Answer.SUPERSEDED
-        index = self.fleet.ids.index(command.drone)
-        self.node.dropped[index] = order.id
-        if command.down:
-            self.node.down[index] = order.id
-        return Answer.ACCEPTED
-
-    def _allows(self, point: Array, height: float) -> bool:
-        fence, keep = self.fleet.fence, self.fleet.airframe(self.node.index).height_error
-        between = fence.floor + keep <= height <= fence.ceiling - keep
-        return between and bool(self.roadmap.airspace.allows(point, self.roadmap.margin))
+    def stay(self, bodies: Array) -> Want:
+        """Keep to where it stopped, but free to dodge."""
+        self._stay = self._stay or GoTo(self.roadmap, stopping_point(bodies), TICK)
+        return self._stay.want(bodies)

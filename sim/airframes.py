@@ -23,12 +23,13 @@ class Aircraft:
         self.position = position.astype(complex)
         self._state = np.zeros((6, *position.shape), complex)
         self.velocity, self.accel, self._thrust, self._integral, self._target, self._target_accel = self._state
+        self.wind = np.zeros(2, complex)  # m/s
         self._pending = deque([self.velocity.copy()] * round(self.DELAY / STEP))
 
     def step(self, setpoint: Array) -> None:
         self._pending.append(setpoint)
         self._thrust += (capped(self._demand(self._pending.popleft()), self.MOST) - self._thrust) * (STEP / self.LAG)
-        self.accel[:] = self._thrust - self.DRAG * self.velocity
+        self.accel[:] = self._thrust - self.DRAG * (self.velocity - self.wind)
         self.position += (self.velocity + self.accel * (STEP / 2)) * STEP
         self.velocity += self.accel * STEP
 

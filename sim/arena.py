@@ -28,7 +28,9 @@ def pilot(brief: dict[str, Any], index: int) -> Pilot:
         # A gust can swing from one bound to the other faster than the position loop follows.
         tracking_error=2 * brief["drift"] + brief["velocity_error"] * brief["max_accel"] / brief["max_jerk"],
     )
-    safety = Safety(separation=brief["separation"], clock_error=brief["clock_error"])
+    safety = Safety(
+        separation=brief["separation"], clock_error=brief["clock_error"], traffic_separation=brief["separation"]
+    )
     fleet = fleet_of([airframe] * brief["drones"], safety, Fence())
     agents: list[Agent] = []  # it starts on the first call, which gives the time
 
@@ -38,8 +40,8 @@ def pilot(brief: dict[str, Any], index: int) -> Pilot:
         vehicle = hovering(np.array([*position, -HEIGHT]), np.array([*velocity, 0.0]))
         if not agents:
             agents.append(launched(fleet, index, now - 0.001, vehicle.position, np.array([*brief["goal"], -HEIGHT])))
-        tracks = np.hstack([tracks[:, :2] + tracks[:, 2:] * brief["track_age"], tracks[:, 2:]])
-        directive, frame = agents[0].step(now, vehicle, inbox, tracks)
+        vehicle.traffic = np.hstack([tracks[:, :2] + tracks[:, 2:] * brief["track_age"], tracks[:, 2:]])
+        directive, frame = agents[0].step(now, vehicle, inbox)
         return directive.velocity[:2], np.zeros(2), frame
 
     return fly

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from onboard.autopilot.audit import rules
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.site import to_globe
@@ -20,10 +21,19 @@ def executable(path: Path, option: str) -> Path:
     return path.resolve()
 
 
+def _audited(fleet: Fleet, index: int) -> dict[str, float]:
+    """What the audit wants, leaving alone the limits whose defaults are already generous."""
+    generous = ("ANGLE_MAX", "MPC_")
+    chosen = [
+        rule for rule in rules(fleet, index) if not (rule.at_least and next(iter(rule.names)).startswith(generous))
+    ]
+    return {name: rule.value(name) for rule in chosen for name in rule.names}
+
+
 def start_ardupilot(
     processes: Processes, binary: Path, fleet: Fleet, index: int, truth_port: int, rc_port: int
 ) -> None:
-    drone, airframe = fleet.drones[index], fleet.airframe(index)
+    drone = fleet.drones[index]
     parameters = {
         "FRAME_CLASS": 1,
         "FRAME_TYPE": 0,
@@ -36,12 +46,8 @@ def start_ardupilot(
         "ATC_RAT_YAW_P": 0.3,
         "ATC_RAT_YAW_I": 0.02,
         "LOG_BACKEND_TYPE": 0,
-        "GUID_TIMEOUT": airframe.setpoint_timeout,
-        # Release 4.7 renamed these and changed their units. A build ignores the names that it doesn't know.
-        **{"WPNAV_ACCEL": 100 * airframe.max_accel, "WP_ACC": airframe.max_accel},
-        **{"WPNAV_ACCEL_Z": 100 * airframe.climb_accel, "WP_ACC_Z": airframe.climb_accel},
-        **dict.fromkeys(("PSC_JERK_XY", "PSC_NE_JERK"), airframe.max_jerk),
-        **dict.fromkeys(("PSC_JERK_Z", "PSC_D_JERK"), airframe.climb_jerk),
+        "BATT_CAPACITY": 10_000,
+        **_audited(fleet, index),  # a build ignores the names that it doesn't know
     }
     for axis, offset in zip("XYZ", (5, 13, -18), strict=True):  # its simulated sensors must look calibrated
         parameters |= {f"INS_ACC{n}OFFS_{axis}": 0.001 for n in ("", 2)} | {
@@ -63,8 +69,8 @@ def start_px4(processes: Processes, binary: Path, fleet: Fleet, index: int) -> N
         raise CoveyError(f"--px4: there is no {scripts}; leave the binary in its build folder, as bin/px4")
     latitude, longitude, altitude = to_globe(fleet.site, np.array([*drone.home, 0.0]))
     parameters = {
-        "COM_OF_LOSS_T": fleet.airframe(index).setpoint_timeout,
-        "COM_OBL_RC_ACT": 5,  # Hold; by default it drifts and sinks in a manual mode
+        **_audited(fleet, index),
+        "SIM_BAT_DRAIN": fleet.airframe(index).endurance,
         "SIH_KDV": 0.15,  # the default drag is far above a real quadcopter's
         "SDLOG_MODE": -1,
     }

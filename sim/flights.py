@@ -1,19 +1,22 @@
 """Scripted flights. Each is a generator that yields once a tick, so it runs alike in `covey sim` and in real time."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 import numpy as np
 
-from groundstation import requests
-from groundstation.station import Station, Ticket, measured
+from groundstation import requests, views
+from groundstation.station import Station, measured
+from groundstation.tickets import Ticket
 from onboard.errors import CoveyError
 from onboard.fleet import TICK
 from onboard.mesh.frames import Status
 from onboard.orders import Answer
-from onboard.supervisor import Alert, Phase
+from onboard.supervisor import ON_REFERENCE, Alert, Phase
 
 Steps = Iterator[None]
 PATIENCE = 120.0  # s for any one stage; real ArduPilot needs 45 s to start
+UNDER_ORDERS = (*ON_REFERENCE, Phase.CLEARING, Phase.TAKING_OFF, Phase.LANDING)
 SETTLING = 4.0  # s in formation before its error is measured
 
 
@@ -33,36 +36,52 @@ class Operator:
         for _ in range(round(seconds / TICK)):
             yield
 
-    def until(self, done: Callable[[Status], object]) -> Steps:
-        """Wait until every drone's status satisfies `done`."""
+    def until(self, done: Callable[[Status], object], drones: Sequence[int] = ()) -> Steps:
+        """Wait for `done` of every drone; or, if `drones` are named, of each that is still under orders."""
         for _ in self.wait(PATIENCE + 2 * len(self.station.ids)):
-            statuses = self.station.statuses()
-            if not (late := [i for i in self.station.ids if i not in statuses or not done(statuses[i])]):
+            statuses, late = self.station.statuses(), []
+            for i in drones or self.station.ids:
+                lost = drones and statuses and (i not in statuses or statuses[i].phase not in UNDER_ORDERS)
+                late += [i] * (not lost and not (i in statuses and done(statuses[i])))
+            if not late:
                 return
             yield
-        row = next(row for row in self.station.view()["drones"] if row["id"] == late[0])
-        raise CoveyError(f"{self.stage} did not finish: drone {late[0]} is {', '.join([row['phase'], *row['alerts']])}")
+        row = next(row for row in views.state(self.station)["drones"] if row["id"] == late[0])
+        checks = next(row for row in views.preflight(self.station)["drones"] if row["id"] == late[0])["problems"]
+        why = [row["phase"], *row["alerts"], *(f"{item['check']}: {item['reason']}" for item in checks)]
+        raise CoveyError(f"{self.stage} did not finish: drone {late[0]} is {', '.join(why)}")
 
-    def order(self, request: requests.Request) -> Iterator[None]:
-        ticket = self.command(request)
-        while ticket.open(self.station.now):
+    def order(self, request: requests.Request) -> Generator[None, None, Ticket]:
+        """Give an order as soon as any drone can be heard, and again if none answers."""
+        for _ in self.wait(PATIENCE):
+            if self.station.statuses():
+                ticket, deadline = self.command(request), self.wait(10)
+                yield from itertools.takewhile(lambda _: ticket.open(self.station.now), deadline)  # noqa: B023
+                if Answer.ACCEPTED in ticket.answers.values():
+                    return ticket
+                if ticket.answers:
+                    drone, answer = min(ticket.answers.items())
+                    raise CoveyError(f"{self.stage}: drone {drone} answered {answer.name.lower()}")
             yield
-        answers = ticket.view(self.station.now)["answers"]
-        if refused := [i for i in ticket.order.to if ticket.answers.get(i) != Answer.ACCEPTED]:
-            raise CoveyError(f"{self.stage}: drone {refused[0]} answered {answers[str(refused[0])]}")
+        raise CoveyError(f"{self.stage}: no drone answered")
 
     def take_off(self) -> Steps:
         self.begin("waiting for the autopilots")
-        yield from self.until(lambda status: status.phase == Phase.READY and not status.alerts & Alert.PEER_UNHEARD)
+        yield from self.until(lambda status: status.phase == Phase.READY and not status.alerts & Alert.NO_GO)
         self.begin("taking off")
-        yield from self.order(requests.TakeOff())
-        yield from self.until(lambda status: status.phase == Phase.HOLDING)
+        ticket = yield from self.order(requests.TakeOff())
+        yield from self.until(lambda status: status.phase == Phase.HOLDING, ticket.order.to)
 
     def move(self, stage: str, request: requests.Move) -> Steps:
         self.begin(stage)
-        yield from self.order(request)
-        order = self.station.tickets[-1].order.id
-        yield from self.until(lambda status: status.formation == order)
+        ticket = yield from self.order(request)
+
+        def there(status: Status) -> bool:
+            return bool(
+                status.formation == ticket.order.id or status.phase != Phase.FLYING or status.alerts & Alert.UNREACHABLE
+            )
+
+        yield from self.until(there, ticket.order.to)
 
     def steer(self, velocity: tuple[float, float, float], seconds: float) -> Steps:
         self.begin("steering the accessible drones")
@@ -74,15 +93,21 @@ class Operator:
     def settle(self, seconds: float = SETTLING) -> Steps:
         """Wait, then note the largest distance of a drone from its slot, wherever the formation as a whole now is."""
         yield from self.wait(seconds)
-        yield from self.until(lambda status: True)
-        statuses = self.station.statuses()
-        offsets = np.array([measured(statuses[i])[0] - slot for i, slot in self.station.slots.items()])
-        self.errors.append(float(np.linalg.norm(offsets - offsets.mean(0), axis=1).max()))
+        statuses, slots = self.station.statuses(), self.station.slots
+        offsets = np.array(
+            [measured(statuses[i])[0] - slots[i] for i in slots if i in statuses and statuses[i].formation]
+        )
+        if len(offsets):
+            self.errors.append(float(np.linalg.norm(offsets - offsets.mean(0), axis=1).max()))
 
     def land(self) -> Steps:
         self.begin("landing")
-        yield from self.order(requests.Land())
-        yield from self.until(lambda status: status.phase == Phase.READY)
+        ticket = yield from self.order(requests.Land())
+        yield from self.until(lambda status: status.phase == Phase.READY, ticket.order.to)
+
+
+def taken_off(station: Station) -> bool:
+    return any(frame.status and frame.status.phase == Phase.HOLDING for frame in station.news)
 
 
 def tour(operator: Operator) -> Steps:
@@ -107,4 +132,17 @@ def swap(operator: Operator) -> Steps:
     yield from operator.land()
 
 
-FLIGHTS = {"tour": tour, "swap": swap}
+def behaviour(operator: Operator) -> Steps:
+    """The fleet file's own behaviour, for a minute."""
+    if operator.station.fleet.behaviour is None:
+        raise CoveyError(
+            'the fleet file names no behaviour; add a line such as behaviour = "orbit.py:Orbit" at its top'
+        )
+    yield from operator.take_off()
+    operator.begin("running the behaviour")
+    yield from operator.order(requests.Behave())
+    yield from operator.wait(60)
+    yield from operator.land()
+
+
+FLIGHTS = {"tour": tour, "swap": swap, "behaviour": behaviour}

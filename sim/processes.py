@@ -1,24 +1,16 @@
 """Child processes that never outlive the launcher."""
 
 import contextlib
-import ctypes
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
 from onboard.errors import CoveyError
-
-PR_SET_PDEATHSIG = 1
-
-
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+from onboard.orphans import die_with_parent
 
 
 class Processes:
@@ -39,8 +31,14 @@ class Processes:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                preexec_fn=_die_with_parent,
+                preexec_fn=die_with_parent,
             )
+
+    def kill(self, name: str) -> None:
+        if child := self.children.pop(name, None):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
 
     def check(self) -> None:
         for name, child in self.children.items():
@@ -48,14 +46,11 @@ class Processes:
                 lines = (self.folder / name / "output.log").read_text(errors="replace").strip().splitlines()
                 raise CoveyError(f"{name} ended with status {child.returncode}: {lines[-1] if lines else 'no output'}")
 
-    def usage(self, prefix: str) -> list[tuple[float, float]]:
-        """CPU seconds so far and resident MB, of each child whose name starts so."""
+    def usage(self, prefix: str) -> dict[int, tuple[float, float]]:
+        """CPU seconds so far and resident MB, of each child whose name starts so, by process id."""
         chosen = [psutil.Process(child.pid) for name, child in self.children.items() if name.startswith(prefix)]
-        return [(sum(child.cpu_times()[:2]), child.memory_info().rss / 1e6) for child in chosen]
+        return {child.pid: (sum(child.cpu_times()[:2]), child.memory_info().rss / 1e6) for child in chosen}
 
     def close(self) -> None:
-        for child in self.children.values():
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)  # they are simulations, with nothing to save
-        for child in self.children.values():
-            child.wait()
+        for name in list(self.children):
+            self.kill(name)  # they are simulations, and a black box survives being cut

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 
-import numpy as np
 import psutil
 
 from groundstation.cli import say
@@ -14,7 +13,7 @@ from sim.summary import ON_THE_GROUND, summary
 
 
 async def fly(rehearsal: Rehearsal, flight: Callable[[Operator], Steps]) -> dict[str, object]:
-    marks: dict[str, tuple[float, list[tuple[float, float]]]] = {}
+    marks: dict[str, tuple[float, dict[int, tuple[float, float]]]] = {}
     launched = time.monotonic() - (time.time() - psutil.Process().create_time())
 
     def mark(stage: str) -> None:
@@ -25,16 +24,16 @@ async def fly(rehearsal: Rehearsal, flight: Callable[[Operator], Steps]) -> dict
     try:
         await rehearsal.service.run(None for _ in zip(flight(operator), rehearsal.watch(), strict=False))
     except CoveyError as error:
-        if "Landing" not in marks and "Forming up" not in marks:  # there is no flight to score
+        if "Forming up" not in marks:  # there is no flight to score
             raise
         failure = str(error)
     began, now = marks["Taking off"][0], time.monotonic()
     track = rehearsal.truth.track(began)
     risen = (track[0, :, 2] - track[..., 2]).max(1) > ON_THE_GROUND
     (start, before), (end, after) = marks["Forming up"], marks[next(reversed(marks))]
-    cpu = np.subtract(after, before)[:, 0] / max(end - start, 1e-3)
+    cpu = max(after[pid][0] - before[pid][0] for pid in after.keys() & before.keys()) / max(end - start, 1e-3)
     return summary(operator, track, failure) | {
-        "agent_rss_mb": round(max(rss for _, usage in marks.values() for _, rss in usage), 1),
-        "agent_cpu_percent": round(100 * float(cpu.max()), 1),
+        "agent_rss_mb": round(max(rss for _, usage in marks.values() for _, rss in usage.values()), 1),
+        "agent_cpu_percent": round(100 * cpu, 1),
         "first_airborne_s": round(began - launched + (now - began) * float(risen.argmax()) / len(track), 1),
     }

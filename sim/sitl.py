@@ -5,34 +5,65 @@ import contextlib
 import socket
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import tomlkit
 from msgspec.structs import replace
 
 from groundstation import service
+from onboard.behaviours.custom import locate
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.keys import Keys
 from sim import firmware
+from sim.faults import RADIO, Fault, Injector
+from sim.flights import taken_off
+from sim.hub import Hub
 from sim.processes import Processes
 from sim.truth import Truth
 
 MAX_DRONES = 40  # each is a process of about 70 MB
 
 
-@dataclass
+@dataclass(frozen=True)
+class Setup:
+    binaries: Mapping[str, Path] = field(default_factory=dict)  # real firmware by autopilot; the others are simulated
+    faults: Sequence[Fault] = ()
+    seed: int = 0  # of the radio's faults
+    port: int = 0  # of the page
+    record: Path | None = None  # the folder for the recording and the black boxes; by default they are not kept
+    file: Path | None = None  # the user's fleet file, beside which are its behaviour and the station's address
+
+
 class Rehearsal:
-    service: service.Service
-    processes: Processes
-    truth: Truth
+    def __init__(self, station: service.Service, processes: Processes, hub: Hub, setup: Setup) -> None:
+        self.service, self.processes, self.fleet, self.radio = station, processes, hub.fleet, hub.radio
+        self.boxes = (setup.record or processes.folder).resolve() / "black-boxes"
+        self.truth, self.injector = Truth(self.fleet), Injector(setup.faults, self)
+
+    def run_agent(self, index: int, running: bool) -> None:
+        drone = self.fleet.ids[index]
+        self.processes.kill(f"agent-{drone}")
+        if running:
+            arguments = self.processes.folder / f"fleet-{index}.toml", "--id", drone, "--black-box", self.boxes
+            self.processes.start(f"agent-{drone}", [sys.executable, "-m", "onboard.cli", *arguments])
+
+    def run_station(self, running: bool) -> None:
+        self.service.silenced = not running
+
+    def tell_autopilot(self, index: int, data: bytes) -> None:
+        self.truth.tell(self.fleet.ids[index], data)
 
     def watch(self) -> Iterator[None]:
-        """Yields for ever, unless a process ends."""
+        """Yields for ever, injecting the faults, unless a process ends."""
         while True:
             self.processes.check()
+            self.injector.step(time.monotonic(), taken_off(self.service.station))
             yield
 
 
@@ -67,45 +98,61 @@ def _on_loopback(fleet: Fleet, ports: list[int], real_px4: bool) -> Fleet:
     return replace(fleet, drones=tuple(drones), station=f"127.0.0.1:{ports.pop()}", broadcast=None, safety=safety)
 
 
-def _without_none(value: object) -> object:
+def _without_none(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_none(item) for key, item in value.items() if item is not None}
     return [_without_none(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 @contextlib.asynccontextmanager
-async def rehearse(
-    fleet: Fleet, binaries: Mapping[str, Path], port: int, record: Path | None, agent: str = "onboard.cli"
-) -> AsyncIterator[Rehearsal]:
-    """`binaries` names real firmware by autopilot; the other drones get simulated autopilots."""
-    if len(fleet.drones) > MAX_DRONES:
+async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
+    count, real = len(fleet.drones), setup.binaries
+    if count > MAX_DRONES:
         raise CoveyError(f"at most {MAX_DRONES} drones can run as processes; use `covey sim` for more")
-    ports = _free_ports(3 * len(fleet.drones) + 2)
-    fleet, truth_port = _on_loopback(fleet, ports, "px4" in binaries), ports.pop()
+    if "px4" in real and (unable := [fault.kind for fault in setup.faults if fault.kind in ("wind", "gps-jump")]):
+        raise CoveyError(f"--fault {unable[0]}: PX4's own simulator has no such setting; leave out --px4")
+    ports = _free_ports(4 * count + 2)
+    fleet, truth_port = _on_loopback(fleet, ports, "px4" in real), ports.pop()
+    if fleet.behaviour:
+        path, kind = locate(fleet.behaviour, setup.file.parent if setup.file else Path())
+        fleet = replace(fleet, behaviour=f"{path}:{kind}")
+    # Radio faults need every frame to pass through the hub. Without them, the nodes talk directly.
+    hub, hub_ports = Hub(fleet, setup.seed), [ports.pop() for _ in range(count)]
+    hubbed = any(fault.kind in RADIO for fault in setup.faults)
+    copies = [hub.fleet_for(index, hub_ports) if hubbed else fleet for index in range(count + 1)]
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="covey-")))
-        keys, path = Keys.generate(), folder / "fleet.toml"  # keys of its own, so it cannot command real aircraft
+        keys = Keys.generate()  # of its own, so that it cannot command real aircraft
         keys.save(folder)
-        path.write_bytes(msgspec.toml.encode(_without_none(msgspec.to_builtins(fleet))))
-        running = await stack.enter_async_context(service.serve(fleet, keys, record or folder, port))
-        processes, truth = stack.enter_context(contextlib.closing(Processes(folder))), Truth(fleet)
+        for index, copy in enumerate(copies):
+            (folder / f"fleet-{index}.toml").write_text(
+                tomlkit.dumps(_without_none(msgspec.to_builtins(copy))), "utf-8"
+            )
+        serving = service.serve(copies[-1], keys, setup.record or folder, setup.port, setup.file)
+        station = await stack.enter_async_context(serving)
+        processes = stack.enter_context(contextlib.closing(Processes(folder)))
+        rehearsal = Rehearsal(station, processes, hub, setup)
 
-        async def listen(number: int) -> None:
+        async def listen(port: int, protocol: asyncio.DatagramProtocol) -> None:
             try:
-                opened = await asyncio.get_running_loop().create_datagram_endpoint(lambda: truth, ("127.0.0.1", number))
+                opened = await asyncio.get_running_loop().create_datagram_endpoint(
+                    lambda: protocol, ("127.0.0.1", port)
+                )
             except OSError:
-                raise CoveyError(f"port {number} is busy; stop the other simulator that is using it") from None
+                raise CoveyError(f"port {port} is busy; stop the other simulator that is using it") from None
             stack.callback(opened[0].close)
 
-        await listen(truth_port)
-        kinds = [fleet.airframe(index).autopilot for index in range(len(fleet.drones))]
-        if simulated := [drone for drone, kind in zip(fleet.ids, kinds, strict=True) if kind not in binaries]:
-            processes.start("autopilots", [sys.executable, "-m", "sim.autopilot.fleet", path, truth_port, *simulated])
-        for index, (drone, kind) in enumerate(zip(fleet.drones, kinds, strict=True)):
-            if kind == "ardupilot" and kind in binaries:
-                firmware.start_ardupilot(processes, binaries[kind], fleet, index, truth_port, ports.pop())
-            elif kind in binaries:
-                await listen(firmware.PX4_TRUTH + drone.id)
-                firmware.start_px4(processes, binaries[kind], fleet, index)
-            processes.start(f"agent-{drone.id}", [sys.executable, "-m", agent, path, "--id", drone.id])
-        yield Rehearsal(running, processes, truth)
+        await listen(truth_port, rehearsal.truth)
+        await listen(hub_ports[0], hub)
+        kinds = [fleet.airframe(index).autopilot for index in range(count)]
+        if simulated := [drone for drone, kind in zip(fleet.ids, kinds, strict=True) if kind not in real]:
+            command = sys.executable, "-m", "sim.autopilot.fleet", folder / "fleet-0.toml", truth_port, *simulated
+            processes.start("autopilots", command)
+        for index, kind in enumerate(kinds):
+            if kind == "ardupilot" and kind in real:
+                firmware.start_ardupilot(processes, real[kind], fleet, index, truth_port, ports.pop())
+            elif kind in real:
+                await listen(firmware.PX4_TRUTH + fleet.ids[index], rehearsal.truth)
+                firmware.start_px4(processes, real[kind], fleet, index)
+            rehearsal.run_agent(index, True)
+        yield rehearsal

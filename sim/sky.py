@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from onboard.agent import Agent
-from onboard.fleet import FORMAT, TICK, Airframe, Drone, Fence, Fleet, Safety, Site
+from onboard.fleet import FORMAT, TICK, Airframe, Drone, Failsafe, Fence, Fleet, Safety, Site
 from onboard.keys import Keys
 from onboard.supervisor import Phase
 from onboard.vectors import Array, to_ned, to_planes
@@ -20,19 +20,19 @@ def fleet_of(airframes: list[Airframe], safety: Safety, fence: Fence) -> Fleet:
     """A fleet for simulation in one process, where addresses and the site mean nothing."""
     drones = tuple(Drone(i + 1, f"127.0.0.1:{i + 1}", airframe=str(i)) for i in range(len(airframes)))
     kinds = {str(i): airframe for i, airframe in enumerate(airframes)}
-    return Fleet(FORMAT, Site(0, 0, 0), drones, safety=safety, fence=fence, airframes=kinds)
+    failsafe = Failsafe(station_loss=3600)  # there need be no station
+    return Fleet(FORMAT, Site(0, 0, 0), drones, failsafe=failsafe, safety=safety, fence=fence, airframes=kinds)
 
 
 def hovering(position: Array, velocity: Array) -> Vehicle:
-    return Vehicle(position, velocity, located=True, armed=True, airborne=True, mode=Mode.GUIDED)
+    return Vehicle(position, velocity, located=True, armed=True, airborne=True, mode=Mode.GUIDED, linked=True, fix=3)
 
 
 def launched(fleet: Fleet, index: int, now: float, position: Array, goal: Array) -> Agent:
     """An agent that has taken off to `position`, and been told to go to `goal`."""
     agent = Agent(fleet, index, KEYS.shared, os.urandom(8), now)
     agent.body["position"] = to_planes(position)
-    agent.supervisor.phase, agent.placed, agent.flying = Phase.FLYING, True, True
-    agent.tracker.position = to_planes(position)
+    agent.supervisor.phase, agent.tracker.placed = Phase.FLYING, True
     agent.task.go(to_planes(goal))
     return agent
 

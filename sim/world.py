@@ -1,54 +1,76 @@
 """A whole fleet in one process: the real agents and station, simulated autopilots and radio, and no waiting."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 
 from groundstation.station import Station
 from onboard.agent import Agent
 from onboard.autopilot.driver import Driver
+from onboard.behaviours.custom import Adviser, locate
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
 from onboard.vectors import Array
 from sim.airframes import STEP
 from sim.autopilot.fleet import autopilots
+from sim.faults import Fault, Injector
+from sim.flights import taken_off
 from sim.radio import Conditions, Radio
 
 EPOCH = 1.8e9  # s; any GPS time will do
 
 
 class World:
-    def __init__(self, fleet: Fleet, seed: int = 0, conditions: Conditions | None = None) -> None:
+    def __init__(self, fleet: Fleet, seed: int = 0, faults: Sequence[Fault] = (), folder: Path = Path()) -> None:
+        """`folder` holds the fleet's behaviour, if it has one."""
         self.fleet, self.keys, self.now, self._rng = fleet, Keys.generate(), 0.0, np.random.default_rng(seed)
-        count = len(fleet.drones)
+        count, self._behaviour = len(fleet.drones), locate(fleet.behaviour, folder) if fleet.behaviour else None
         self.autopilots = autopilots(fleet, self._rng, EPOCH)
-        self.radio = Radio(count + 1, conditions or Conditions(), self._rng)
-        self.station, self.station_on = Station(fleet, self.keys), True
-        self._clocks = EPOCH + self._rng.uniform(-1, 1, count) * fleet.safety.clock_error
-        self.agents: dict[int, Agent] = {}  # by index; remove one to kill it
+        self.radio = Radio(count + 1, Conditions(), self._rng)
+        self.station, self.injector, self._station_on = Station(fleet, self.keys), Injector(faults, self), True
+        self.clocks = EPOCH + self._rng.uniform(-1, 1, count) * fleet.safety.clock_error
+        self.agents: dict[int, Agent] = {}  # the running ones, by index
         self.drivers: dict[int, Driver] = {}
+        self._advisers: dict[int, Adviser] = {}
         for index in range(count):
-            self.start(index)
-        self._from_autopilot = [b""] * count
+            self.run_agent(index, True)
+        self._from_autopilot, self._to_autopilot = [b""] * count, [b""] * count
         self.track: list[Array] = []  # true positions on each tick
 
-    def start(self, index: int) -> None:
-        """Start a drone's agent, or start it again."""
-        now, fleet = self.now + self._clocks[index], self.fleet
-        self.agents[index] = Agent(fleet, index, self.keys.shared, self._rng.bytes(8), now)
-        self.drivers[index] = Driver(fleet.ids[index], fleet.site, fleet.airframe(index))
+    def run_agent(self, index: int, running: bool) -> None:
+        self.agents.pop(index, None)
+        if running:
+            now = self.now + self.clocks[index]
+            self.agents[index] = Agent(self.fleet, index, self.keys.shared, self._rng.bytes(8), now)
+            self.drivers[index] = Driver(self.fleet, index)
+            if self._behaviour:
+                self._advisers[index] = Adviser(*self._behaviour)
+
+    def run_station(self, running: bool) -> None:
+        self._station_on = running
+
+    def tell_autopilot(self, index: int, data: bytes) -> None:
+        self._to_autopilot[index] += data
 
     def step(self) -> None:
         self.now += TICK
+        self.injector.step(self.now, taken_off(self.station))
         for index, autopilot in enumerate(self.autopilots):
-            inbox, data = self.radio.receive(self.now, index), b""
+            inbox, (data, self._to_autopilot[index]) = (
+                self.radio.receive(self.now, index),
+                (self._to_autopilot[index], b""),
+            )
             if agent := self.agents.get(index):
-                vehicle = self.drivers[index].sense(self.now, self._from_autopilot[index])
-                directive, frame = agent.step(self.now + self._clocks[index], vehicle, inbox)
+                vehicle, view = self.drivers[index].sense(self.now, self._from_autopilot[index]), agent.view()
+                advice = self._advisers[index].advise(view) if view else None
+                directive, frame = agent.step(self.now + self.clocks[index], vehicle, inbox, advice)
                 self.radio.send(self.now, index, frame)
-                data = self.drivers[index].act(directive)
+                data += self.drivers[index].act(directive)
             steps = range(round(TICK / STEP))
             self._from_autopilot[index] = b"".join(autopilot.step(b"" if step else data) for step in steps)
         inbox = self.radio.receive(self.now, len(self.autopilots))
-        if self.station_on and (sent := self.station.step(self.now, inbox)):
+        if self._station_on and (sent := self.station.step(self.now, inbox)):
             self.radio.send(self.now, len(self.autopilots), sent)
         self.track.append(np.array([autopilot.truth for autopilot in self.autopilots]))
 

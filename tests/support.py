@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from groundstation.template import fleet_text
 from onboard import fleetfile
+from sim.faults import Fault
 from sim.flights import Operator
 from sim.world import World
 
@@ -23,8 +24,8 @@ def stock(count=3, autopilot="ardupilot", **sections):
 class Flight(World):
     """A world with an operator."""
 
-    def __init__(self, fleet, seed=0, conditions=None):
-        super().__init__(fleet, seed, conditions)
+    def __init__(self, fleet, *faults, seed=0, folder=Path()):
+        super().__init__(fleet, seed, [Fault.parse(text, fleet) for text in faults], folder)
         self.operator = Operator(self.station, lambda request: self.station.command(request), lambda stage: None)
 
     def play(self, steps):

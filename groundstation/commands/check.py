@@ -1,11 +1,14 @@
 import argparse
 import math
+from typing import Any
 
 import numpy as np
 
+from groundstation import aircraft, cli
 from groundstation.commands.init import add_fleet_file
 from onboard import fleetfile
 from onboard.behaviours.consensus import network
+from onboard.behaviours.custom import locate
 from onboard.behaviours.shapes import slots
 from onboard.fleet import Fleet
 from onboard.safety.guard import stopping_point
@@ -16,10 +19,41 @@ from onboard.vectors import LEVEL
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
+    parser.add_argument(
+        "--write", action="store_true", help="write the unsafe autopilot parameters, and read them back"
+    )
+    parser.add_argument("--file-only", action="store_true", help="check the fleet file, and don't listen for aircraft")
 
 
-def run(args: argparse.Namespace) -> dict[str, object]:
+def run(args: argparse.Namespace) -> dict[str, Any]:
     fleet = fleetfile.load(args.fleet)
+    if fleet.behaviour:
+        locate(fleet.behaviour, args.fleet.parent)
+    result = _figures(fleet)
+    if args.file_only:
+        return result
+    table = aircraft.inspect(args.fleet, fleet, args.write)
+    # A fleet whose addresses are all on this machine is a bench file, and has aircraft only while they are simulated.
+    if not table["heard"] and all(address.startswith("127.") for address in fleet.addresses):
+        return result | {"aircraft": "none running, so only the file was checked"}
+    grounded = [row["id"] for row in table["drones"] if row["verdict"] == "no-go"]
+    verdict = {"go": table["go"], "preflight": table["drones"], "written": table["written"]}
+    return result | verdict | ({"failure": f"no-go for drones {grounded}"} if grounded else {})
+
+
+def render(result: dict[str, Any]) -> str:
+    lines = [cli.render({key: value for key, value in result.items() if key not in ("preflight", "written", "go")})]
+    lines += [f"wrote drone {drone}: {name} = {value:g}" for drone, name, value in result.get("written", ())]
+    for row in result.get("preflight", ()):
+        lines.append(f"{chr(10) * (row is result['preflight'][0])}drone {row['id']:<3} {row['verdict'].upper()}")
+        lines += [f"    {item['check']:<11} {item['reason']}: {item['fix']}" for item in row["problems"]]
+        lines += [
+            f"        {name:<17} {pair['is']:g} -> {pair['wanted']:g}" for name, pair in row["parameters"].items()
+        ]
+    return "\n".join(lines)
+
+
+def _figures(fleet: Fleet) -> dict[str, Any]:
     moving, resting = (math.ceil(10 * smallest_spacing(fleet, share)[LEVEL]) / 10 for share in (1.0, 0.0))
     vertical = math.ceil(10 * smallest_spacing(fleet)[1]) / 10 if fleet.safety.stacking else None
     weights = network(fleet, fleet.ids, slots(fleet.formation, len(fleet.drones)))

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     fleet, keys = fleetfile.load(args.fleet), Keys.load(args.fleet.parent)
 
     async def main() -> None:
-        async with service.serve(fleet, keys, args.record, args.port) as running:
+        async with service.serve(fleet, keys, args.record, args.port, args.fleet) as running:
             announce(running, args)
             await running.run(itertools.repeat(None))
 

@@ -14,6 +14,7 @@ class Flavour:
     # ArduPilot climbs by NAV_TAKEOFF, and any setpoint cancels that. PX4 climbs on setpoints, and refuses its guided
     # mode until they have flowed for a second.
     climbs_on_setpoints: bool
+    hold: tuple[int, int] | None = None  # the mode that it changes to when setpoints stop, if it does
 
     def custom_mode(self, mode: tuple[int, int]) -> int:
         """How a heartbeat shows that mode."""
@@ -24,5 +25,5 @@ FLAVOURS = {
     "ardupilot": Flavour(
         mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, (4, 0), (9, 0), mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT, False
     ),
-    "px4": Flavour(mavlink.MAV_AUTOPILOT_PX4, (6, 0), (4, 6), mavlink.MAVLINK_MSG_ID_ESTIMATOR_STATUS, True),
+    "px4": Flavour(mavlink.MAV_AUTOPILOT_PX4, (6, 0), (4, 6), mavlink.MAVLINK_MSG_ID_ESTIMATOR_STATUS, True, (4, 3)),
 }

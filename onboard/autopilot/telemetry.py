@@ -14,7 +14,7 @@ from onboard.vehicle import Mode, Vehicle
 
 log = logging.getLogger(__name__)
 
-POSITION_LIFE, STATUS_LIFE = 1.0, 3.0  # s
+POSITION_LIFE, STATUS_LIFE = 0.5, 3.0  # s
 DRIFT = 0.1  # s per s by which the autopilot's clock may fall behind ours; simulated firmware does, under load
 YEAR_2020 = 1_577_836_800  # an autopilot without GPS time reports less
 # Attitude, both velocities, absolute position and height. ArduPilot sends positions half a minute before these are set.
@@ -27,10 +27,12 @@ class Telemetry:
         self.site, self.flavour = site, flavour
         self.heard: dict[int, float] = {}  # when each kind of message last came
         self.armed, self.mode, self.landed_state, self.battery = False, Mode.OTHER, 0, -1
-        self.above_home = 0.0  # m
+        self.above_home, self.fix, self.accuracy = 0.0, 0, 0.0  # m, GPS_FIX_TYPE and m
+        self.complaint = ""  # its last warning
         self.gps_offset: float | None = None  # add to our clock for GPS time
         self._healthy, self._fix, self._boot = False, None, math.inf  # `_boot`: when it started, on our clock
-        self._modes = {flavour.custom_mode(flavour.guided): Mode.GUIDED, flavour.custom_mode(flavour.land): Mode.LAND}
+        modes = {Mode.GUIDED: flavour.guided, Mode.LAND: flavour.land, Mode.HOLD: flavour.hold}
+        self._modes = {flavour.custom_mode(numbers): mode for mode, numbers in modes.items() if numbers}
         self._warned = False
 
     def take(self, now: float, message: Any) -> None:
@@ -51,13 +53,17 @@ class Telemetry:
             self.landed_state = message.landed_state
         elif kind == self.flavour.estimator:
             self._healthy = message.flags & HEALTHY == HEALTHY
+        elif kind == mavlink.MAVLINK_MSG_ID_GPS_RAW_INT:
+            self.fix, self.accuracy = message.fix_type, message.h_acc / 1000
         elif kind == mavlink.MAVLINK_MSG_ID_SYS_STATUS:
             self.battery = message.battery_remaining
         elif kind == mavlink.MAVLINK_MSG_ID_SYSTEM_TIME:
             if message.time_unix_usec > YEAR_2020 * 1e6 and self._fix is not None:
                 self.gps_offset = message.time_unix_usec / 1e6 - message.time_boot_ms / 1000 - self._boot
         elif kind == mavlink.MAVLINK_MSG_ID_STATUSTEXT and message.severity <= mavlink.MAV_SEVERITY_WARNING:
-            log.warning("autopilot: %s", message.text)
+            if message.text != self.complaint:
+                log.warning("autopilot: %s", message.text)
+            self.complaint = message.text
         self.heard[kind] = now
 
     def current(self, now: float, kind: int) -> bool:
@@ -67,6 +73,8 @@ class Telemetry:
         vehicle = Vehicle(
             armed=self.armed, airborne=self.landed_state in AIRBORNE, mode=self.mode, battery=self.battery
         )
+        vehicle.linked = self.current(now, mavlink.MAVLINK_MSG_ID_HEARTBEAT)
+        vehicle.fix, vehicle.accuracy = self.fix, self.accuracy
         if (fix := self._fix) is not None and abs(fix.lat) <= 90e7:
             age = now - self._boot - fix.time_boot_ms / 1000
             vehicle.velocity = np.array([fix.vx, fix.vy, fix.vz]) / 100

@@ -25,7 +25,6 @@ class InFormation:
         self.weights = {fleet.ids.index(drone): float(w) for drone, w in zip(order.to, weights, strict=True) if w}
         self.accessible = not fleet.consensus.accessible or fleet.ids[index] in fleet.consensus.accessible
         self.joined = False
-        self.mates: list[int] = []  # the other drones that have joined
         self.state = np.zeros((1, 2, 2), complex)  # p and ξ
         self.velocity = np.zeros((1, 2), complex)
 
@@ -37,7 +36,6 @@ class InFormation:
                 return want
         self.state[:, 0] = lead_point(bodies) - self.approach.goals  # the lead point takes the lag out of the loop
         shared = {node: s.consensus for node, frame in frames.items() if (s := frame.status) and s.formation == self.id}
-        self.mates = list(shared)
         heard = [
             (w, (now - frames[node].stamp) / 1000, shared[node]) for node, w in self.weights.items() if node in shared
         ]

@@ -8,6 +8,9 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
+from onboard.orders import Answer
+from onboard.supervisor import Alert, Event, Phase
+
 VERSION = b"\x01"
 USUAL_BYTES = 512  # relayed states are added only up to this size
 MAX_BYTES = 16_384
@@ -48,16 +51,28 @@ class Vote(msgspec.Struct, frozen=True, array_like=True):
     change: Node = 0  # the node that joins or leaves under the accepted ballot
 
 
+class Readiness(msgspec.Struct, frozen=True, array_like=True):
+    """A drone's preflight checks. It sends them twice a second, and only from the ground."""
+
+    software: str
+    failed: dict[str, str]  # each check's reason
+    parameters: dict[str, tuple[float, float]]  # the unsafe ones, as (value, wanted)
+    doubled: list[Node]  # nodes that it hears two agents of
+
+
 class Status(msgspec.Struct, frozen=True, array_like=True):
     """What a drone tells the operator and its neighbours in the formation. No promise rests on it."""
 
-    phase: int
-    alerts: int
-    measured: bytes  # float32 position and velocity
-    battery: int  # percent, or −1
-    answers: list[tuple[int, int]]  # the newest orders and their results
-    formation: int  # the order whose consensus it has joined, or 0
-    consensus: bytes  # float32 p and ξ
+    phase: Phase
+    cause: Annotated[int, msgspec.Meta(ge=0, le=len(Event))]  # the event that led to that phase, or 0
+    alerts: Annotated[int, msgspec.Meta(ge=0, le=2 * max(Alert) - 1)]
+    measured: Annotated[bytes, msgspec.Meta(min_length=24, max_length=24)]  # float32 position and velocity
+    battery: Annotated[int, msgspec.Meta(ge=-128, le=127)]  # percent, or −1
+    fix: Node  # GPS_FIX_TYPE
+    answers: list[tuple[Stamp, Answer]]  # the newest orders and their results
+    formation: Stamp  # the order whose formation or mission it has joined, or 0
+    consensus: bytes  # float32 p, ξ and velocity
+    readiness: Readiness | None = None
 
 
 class Frame(msgspec.Struct, array_like=True):
@@ -65,6 +80,7 @@ class Frame(msgspec.Struct, array_like=True):
     node: Node
     stamp: Stamp
     uptime: Count  # ms
+    life: Count  # random, so that two agents with one id can be told apart
     vote: Vote
     joining: bool  # whether it wants to be on the roster
     seen: bytes  # int32 for each drone: the age of the newest stamp of it that this node knows to exist
@@ -96,7 +112,7 @@ class Sealer:
             return None
         try:
             return self._decode(self._cipher.decrypt(data[1 : 1 + NONCE_BYTES], data[1 + NONCE_BYTES :], VERSION))
-        except (InvalidTag, msgspec.DecodeError):
+        except (InvalidTag, msgspec.DecodeError, UnicodeError, RecursionError):
             return None
 
 

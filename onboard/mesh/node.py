@@ -22,6 +22,7 @@ from onboard.mesh.roster import Roster
 from onboard.vectors import Array
 
 BEHIND = 120  # ms by which a state may trail its drone's newest known stamp before a relay is asked for
+MAX_AGE = 5000  # ms; an older frame is a recording, or has sat in a queue too long to be of use
 SMALLEST_ROSTER = 2  # drones; one more step down would leave a drone depending on the station alone
 
 
@@ -40,6 +41,9 @@ class Node:
         self.down = np.full(self.drones, NEVER)  # when the operator confirmed each to be on the ground
         self.mismatched: dict[int, int] = {}  # nodes with another fleet file, and when each was last heard
         self.early: dict[int, int] = {}  # likewise, nodes whose clocks are too far ahead of ours
+        self.doubled: dict[int, int] = {}  # likewise, nodes that two agents claim to be
+        self.opened: list[Frame] = []  # every genuine frame of the last tick
+        self.life = int.from_bytes(life[:4], "little")
         self._note_roster()
         self._joined, self._ballot = NEVER, (0, boot)
 
@@ -93,6 +97,7 @@ class Node:
             self.index,
             now,
             now - self.boot,
+            self.life,
             self.roster.vote,
             joining,
             ages,
@@ -109,19 +114,34 @@ class Node:
     def recent(self, now: int) -> dict[int, Frame]:
         return {node: frame for node, frame in self.frames.items() if frame.stamp > now - self.term}
 
+    def drop(self, drone: int, when: int, down: bool) -> None:
+        self.dropped[drone] = when
+        if down:
+            self.down[drone] = when
+
     def _newest(self, now: int, inbox: Iterable[bytes]) -> list[Frame]:
-        news = {}
-        for frame in map(self.sealer.open, inbox):
-            if frame is None or frame.node == self.index:
-                continue
+        self.opened, news = [frame for frame in map(self.sealer.open, inbox) if frame], {}
+        for frame in self.opened:
             last = self.frames.get(frame.node)
-            if frame.digest != self.digest:
+            if frame.stamp < now - MAX_AGE:
+                continue
+            if frame.node == self.index:  # a broadcast comes back to its sender
+                if frame.life != self.life and frame.stamp > self.boot + self.skew:
+                    self.doubled[frame.node] = now
+            elif frame.digest != self.digest:
                 self.mismatched[frame.node] = now
             elif frame.stamp > now + self.skew:
                 self.early[frame.node] = now
-            elif (last is None or frame.stamp > last.stamp) and self._fits(frame):
-                self.frames[frame.node] = news[frame.node] = frame
+            elif self._fits(frame):
+                if last and last.life != frame.life and self._overlap(last, frame):
+                    self.doubled[frame.node] = now
+                if last is None or frame.stamp > last.stamp:
+                    self.frames[frame.node] = news[frame.node] = frame
         return list(news.values())
+
+    def _overlap(self, one: Frame, other: Frame) -> bool:
+        """Whether each of two lives spoke after the other began, which a restart cannot explain."""
+        return min(one.stamp, other.stamp) > max(one.stamp - one.uptime, other.stamp - other.uptime) + self.skew
 
     def _fits(self, frame: Frame) -> bool:
         sized = len(frame.seen) == 4 * self.drones and len(frame.states) % STATE.itemsize == 0

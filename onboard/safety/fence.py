@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onboard.fleet import Fence, Zone
+from onboard.fleet import Airframe, Fence, Zone
 from onboard.safety.stopping import BODY
 from onboard.vectors import LEVEL, VERTICAL, Array, along
 
@@ -10,7 +10,7 @@ CIRCLE_SIDES = 64  # a keep-in circle becomes the polygon inside it, which gives
 UNSTACKABLE = 1e9  # m; no height clears an edge
 
 
-def _corners(zone: Zone) -> Array:
+def corners(zone: Zone) -> Array:
     if zone.radius is None:
         return np.array([complex(*point) for point in zone.polygon])
     return complex(*zone.centre) + zone.radius * np.exp(2j * np.pi * np.arange(CIRCLE_SIDES) / CIRCLE_SIDES)
@@ -19,7 +19,7 @@ def _corners(zone: Zone) -> Array:
 def _contains(zone: Zone, points: Array) -> Array:
     if zone.radius is not None:
         return np.asarray(np.abs(points - complex(*zone.centre)) < zone.radius)
-    rays = _corners(zone) - points[..., None]
+    rays = corners(zone) - points[..., None]
     winding = np.angle(np.roll(rays, -1, -1) * rays.conj()).sum(-1)
     return np.asarray(np.abs(winding) > np.pi)
 
@@ -31,8 +31,8 @@ class Airspace:
         self.fence = fence
         rows = [(complex(*zone.centre), 0j, zone.radius) for zone in fence.keep_out if zone.radius is not None]
         for zone in (*fence.keep_in, *(zone for zone in fence.keep_out if zone.radius is None)):
-            corners = _corners(zone)
-            rows += [(start, end - start, 0.0) for start, end in zip(corners, np.roll(corners, -1), strict=True)]
+            points = corners(zone)
+            rows += [(start, end - start, 0.0) for start, end in zip(points, np.roll(points, -1), strict=True)]
         table = np.array(rows, complex).reshape(-1, 3)
         self.start, self.span, self.margin = table[:, 0], table[:, 1], table[:, 2].real + fence.clearance
         self.edges = np.zeros((len(rows), 2), BODY)
@@ -54,3 +54,9 @@ class Airspace:
         for zone in self.fence.keep_out:
             allowed &= ~_contains(zone, points)
         return allowed
+
+    def holds(self, point: Array, airframe: Airframe) -> bool:
+        """Whether a drone can hover at (north, east, down) with all its errors inside the fence."""
+        between = self.fence.floor + airframe.height_error <= -point[2] <= self.fence.ceiling - airframe.height_error
+        margin = airframe.position_error + airframe.tracking_error
+        return bool(between and self.allows(np.array(complex(point[0], point[1])), margin))

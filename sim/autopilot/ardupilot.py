@@ -11,9 +11,15 @@ from sim.autopilot.base import ACCEPTED, FAILED, STILL, Autopilot
 STABILIZE, GUIDED, LOITER, RTL, LAND, BRAKE = 0, 4, 5, 6, 9, 17
 SPOOL_UP = 3.5  # s from NAV_TAKEOFF until it starts to climb
 CLIMB = 2.5  # m/s
+DEFAULTS = {
+    "GUID_TIMEOUT": 3, "WPNAV_ACCEL": 250, "WPNAV_ACCEL_Z": 100, "PSC_JERK_XY": 5, "PSC_JERK_Z": 5, "ANGLE_MAX": 3000,
+    "RTL_ALT": 1500, "BATT_FS_LOW_ACT": 0, "FENCE_ENABLE": 0, "FENCE_TYPE": 7, "FENCE_ACTION": 1, "FENCE_ALT_MAX": 100,
+    "FENCE_RADIUS": 300,
+}  # fmt: skip
 
 
 class ArduPilot(Autopilot):
+    defaults, timeout_name = DEFAULTS, "GUID_TIMEOUT"
     take_off: tuple[float, float] | None = None  # when it climbs, and to what height above home
     broken = False  # a NaN acceleration ends its horizontal control for good
 
@@ -29,7 +35,7 @@ class ArduPilot(Autopilot):
             rise = max(height - self.height, 0.0)
             climb = min(CLIMB, math.sqrt(self.airframe.climb_accel * rise), 1.5 * rise) * (self.now >= start)
             return to_planes([(0, 0, -climb)])
-        fresh = self.now - self.setpoint_at <= self.airframe.setpoint_timeout
+        fresh = self.now - self.setpoint_at <= self.timeout
         return self.setpoint if fresh and self.airborne else STILL
 
     def follow(self, message: Any) -> None:

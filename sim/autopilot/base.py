@@ -2,12 +2,15 @@
 
 import io
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from onboard.autopilot.audit import rules
 from onboard.autopilot.flavours import FLAVOURS
+from onboard.autopilot.parameters import as_float, as_integer
 from onboard.fleet import Fleet
 from onboard.site import to_globe
 from onboard.vectors import VERTICAL, Array, to_ned, to_planes
@@ -15,7 +18,7 @@ from sim.airframes import STEP, Aircraft, Wander
 
 ACCEPTED, FAILED, DENIED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_FAILED, mavlink.MAV_RESULT_DENIED
 STILL = np.zeros((1, 2), complex)
-ENDURANCE = 1200.0  # s
+FALLING = to_planes([(0, 0, 10)])
 IDLE_DISARM = 10.0  # s
 MAX_RATE = 200  # Hz
 
@@ -23,6 +26,8 @@ MAX_RATE = 200  # Hz
 class Autopilot:
     boot_time = 1.0  # s until its estimator is ready; the real ones take 5 to 40 s
     landing_speed, disarm_after_landing = 0.7, 0.5
+    defaults: Mapping[str, float]  # of the audited parameters, as the firmware ships
+    timeout_name: str
     most_slip = (0.0, 0.0)  # m/s by which its velocity estimate is out, in each plane
 
     def __init__(self, fleet: Fleet, index: int, craft: Aircraft, rng: np.random.Generator, epoch: float) -> None:
@@ -33,7 +38,17 @@ class Autopilot:
         self.guided, self.land = map(self.flavour.custom_mode, (self.flavour.guided, self.flavour.land))
         self.now, self.mode, self.armed, self.airborne, self.flown = 0.0, 0, False, False, 0.0
         self.setpoint, self.setpoint_at, self.streaming_since = STILL, -math.inf, math.inf
-        self.disarm_at = math.inf
+        self.disarm_at, self.fix, self.accuracy, self.beeps, self.yaw = math.inf, 3, 0.3, 0, 0.0
+        self.parameters = {
+            "SIM_WIND_SPD": 0.0,
+            "SIM_GPS1_GLTCH_X": 0.0,
+            **self.defaults,
+        }  # the first two as ArduPilot has
+        self._integers = {name for rule in rules(fleet, index) if rule.integer for name in rule.names}
+        for rule in rules(fleet, index):  # as `covey check --write` leaves them
+            name = next(name for name in rule.names if name in self.parameters)
+            if not rule.passes(name, self.parameters[name]):
+                self.parameters[name] = rule.value(name)
         self.intervals = {mavlink.MAVLINK_MSG_ID_HEARTBEAT: 1.0}
         self._due: dict[int, float] = {}
         self._error = Wander(rng, 1, np.array([self.airframe.position_error, self.airframe.height_error]) / 2, 0.2)
@@ -52,6 +67,10 @@ class Autopilot:
         return float((self.home - self.craft.position[0])[VERTICAL].real)
 
     @property
+    def timeout(self) -> float:
+        return self.parameters[self.timeout_name]
+
+    @property
     def truth(self) -> Array:
         return to_ned(self.craft.position[0]).copy()
 
@@ -61,7 +80,7 @@ class Autopilot:
         for message in self.mav.parse_buffer(data) or ():
             if getattr(message, "target_system", None) in (0, self.mav.srcSystem):
                 self._receive(message)
-        self._move(self.fly() if self.armed else STILL)
+        self._move(self.fly() if self.armed else FALLING)
         for kind, interval in self.intervals.items():
             if self.now >= self._due.get(kind, 0.0):
                 self._due[kind] = max(self._due.get(kind, 0.0) + interval, self.now)
@@ -84,6 +103,7 @@ class Autopilot:
         usable = not message.type_mask & 0b111000 and all(map(math.isfinite, velocity))
         if self.now - self.setpoint_at > 0.5:
             self.streaming_since = self.now
+        self.yaw = self.yaw if message.type_mask & 0x400 else message.yaw
         self.setpoint, self.setpoint_at = to_planes([velocity]) if usable else STILL, self.now
 
     def slip(self) -> Array:
@@ -101,8 +121,19 @@ class Autopilot:
     def _receive(self, message: Any) -> None:
         if message.get_type() == "SET_POSITION_TARGET_LOCAL_NED":
             self.follow(message)
+        elif message.get_type() == "PLAY_TUNE":
+            self.beeps += 1
+        elif message.get_type() in ("PARAM_REQUEST_READ", "PARAM_SET") and message.param_id in self.parameters:
+            name, integer = message.param_id, message.param_id in self._integers
+            if message.get_type() == "PARAM_SET":
+                self.parameters[name] = as_integer(message.param_value) if integer else message.param_value
+            value = as_float(round(self.parameters[name])) if integer else self.parameters[name]
+            kind = mavlink.MAV_PARAM_TYPE_INT32 if integer else mavlink.MAV_PARAM_TYPE_REAL32
+            self.mav.param_value_send(name.encode(), value, kind, len(self.parameters), 0)
         elif message.get_type() == "COMMAND_LONG":
-            if message.command != mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
+            if (message.command, message.param1, message.param2) == (mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, 21196):
+                self.armed, result = False, ACCEPTED
+            elif message.command != mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
                 result = self.command(message.command, message)
             elif message.param2 >= 1e6 / MAX_RATE:
                 self.intervals[int(message.param1)], result = message.param2 / 1e6, ACCEPTED
@@ -117,6 +148,7 @@ class Autopilot:
             self.craft.rest()
             self.armed &= self.now < self.disarm_at
             return
+        self.craft.wind[0] = self.parameters["SIM_WIND_SPD"]  # from the south
         self.craft.step(velocity)
         self.flown += STEP
         if self.airborne and self.height < 0:
@@ -133,7 +165,12 @@ class Autopilot:
             # Before the estimator is ready, positions come but are wrong.
             estimate = to_ned(self.craft.position[0] + self._error.at(self.now)[0]) + 30.0 * (not self.ready)
             latitude, longitude, altitude = to_globe(self.site, estimate)
-            place = round(latitude * 1e7), round(longitude * 1e7), round(altitude * 1000), round(self.height * 1000)
+            place = (
+                round((latitude + self.parameters["SIM_GPS1_GLTCH_X"]) * 1e7),
+                round(longitude * 1e7),
+                round(altitude * 1000),
+                round(self.height * 1000),
+            )
             velocity = to_ned(self.craft.velocity - self.slip())[0]
             mav.global_position_int_send(boot, *place, *(round(100 * v) for v in velocity), 0)
         elif kind == mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED:
@@ -146,7 +183,11 @@ class Autopilot:
             mav.ekf_status_report_send(831 if self.ready else 167, 0, 0, 0, 0, 0)
         elif kind == self.flavour.estimator:
             mav.estimator_status_send(1000 * boot, 1023 if self.ready else 1, *[0] * 8)
+        elif kind == mavlink.MAVLINK_MSG_ID_GPS_RAW_INT:
+            mav.gps_raw_int_send(0, self.fix * self.ready, *[0] * 7, 10, h_acc=round(1000 * self.accuracy))
         elif kind == mavlink.MAVLINK_MSG_ID_SYS_STATUS:
-            mav.sys_status_send(0, 0, 0, 0, 12_000, -1, max(round(100 * (1 - self.flown / ENDURANCE)), 0), *[0] * 6)
+            mav.sys_status_send(
+                0, 0, 0, 0, 12_000, -1, max(round(100 * (1 - self.flown / self.airframe.endurance)), 0), *[0] * 6
+            )
         elif kind == mavlink.MAVLINK_MSG_ID_SYSTEM_TIME:
             mav.system_time_send(round(1e6 * (self.epoch + self.now)) * self.ready, boot)

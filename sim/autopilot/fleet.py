@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import socket
 import sys
 import time
 from pathlib import Path
@@ -39,15 +38,16 @@ def serve(fleet: Fleet, truth_port: int, *ids: int) -> None:
     pilots = [every[fleet.ids.index(drone)] for drone in ids]
     links = [Link(fleet.drones[fleet.ids.index(drone)].link.replace("udp:", "udpout:")) for drone in ids]
     encoders = [mavlink.MAVLink(io.BytesIO(), drone, mavlink.MAV_COMP_ID_AUTOPILOT1) for drone in ids]
-    truth = socket.socket(type=socket.SOCK_DGRAM)
+    truth = Link(f"udpout:127.0.0.1:{truth_port}")
     while True:
+        faults = truth.read()  # each autopilot takes what is addressed to it
         for link, pilot, encoder in zip(links, pilots, encoders, strict=True):
-            link.write(pilot.step(link.read()))
+            link.write(pilot.step(faults + link.read()))
             if round(pilot.now / STEP) % 2:
                 latitude, longitude, altitude = to_globe(fleet.site, pilot.truth)
                 place = round(latitude * 1e7), round(longitude * 1e7), round(altitude * 1000)
                 message = encoder.hil_state_quaternion_encode(0, [1, 0, 0, 0], 0, 0, 0, *place, *[0] * 8)
-                truth.sendto(message.pack(encoder), ("127.0.0.1", truth_port))
+                truth.write(message.pack(encoder))
         due += STEP
         time.sleep(max(due - time.monotonic(), 0.0))
 

@@ -12,9 +12,15 @@ POSITION, OFFBOARD = 3 << 16, 6 << 16
 TAKEOFF, HOLD, RETURN, LAND = (4 << 16 | sub << 24 for sub in (2, 3, 5, 6))
 REJECTED = int(mavlink.MAV_RESULT_TEMPORARILY_REJECTED)
 HOLD_WAIT, HOLD_ACCEL = 0.5, 3.0  # Hold eases into its braking: s, then m/s²
+DEFAULTS = {
+    "COM_OF_LOSS_T": 1, "COM_OBL_RC_ACT": 0, "MPC_ACC_HOR": 3, "MPC_JERK_AUTO": 4, "MPC_TILTMAX_AIR": 45,
+    "MPC_XY_VEL_MAX": 12, "MPC_Z_VEL_MAX_DN": 1.5, "MPC_Z_VEL_MAX_UP": 3, "RTL_RETURN_ALT": 60, "COM_LOW_BAT_ACT": 0,
+    "GF_ACTION": 2, "GF_MAX_VER_DIST": 0, "GF_MAX_HOR_DIST": 0,
+}  # fmt: skip
 
 
 class Px4(Autopilot):
+    defaults, timeout_name = DEFAULTS, "COM_OF_LOSS_T"
     disarm_after_landing = 2.0
     most_slip = (0.6, 0.15)
     chosen = HOLD  # the mode last asked for, to which it returns unasked once a failsafe clears
@@ -30,7 +36,7 @@ class Px4(Autopilot):
         if self.mode == OFFBOARD:
             self.coasting = self.setpoint
             return self.setpoint + self.slip()
-        if self.now - self.setpoint_at > self.airframe.setpoint_timeout + HOLD_WAIT or self.chosen != OFFBOARD:
+        if self.now - self.setpoint_at > self.timeout + HOLD_WAIT or self.chosen != OFFBOARD:
             self.coasting = self.coasting - capped(self.coasting, HOLD_ACCEL * STEP)
         if self.mode == TAKEOFF:
             return to_planes([(0, 0, -min(max(self.altitude - self.site.altitude + self.truth[2], 0.0), 1.5))])
@@ -55,5 +61,5 @@ class Px4(Autopilot):
         return int(ACCEPTED)
 
     def _streaming(self, for_seconds: float = 0.0) -> bool:
-        fresh = self.now - self.setpoint_at <= self.airframe.setpoint_timeout
+        fresh = self.now - self.setpoint_at <= self.timeout
         return fresh and self.now - self.streaming_since >= for_seconds

@@ -5,7 +5,7 @@ from groundstation.commands.init import add_fleet_size
 from groundstation.commands.station import add_station, announce
 from groundstation.template import autopilots, fleet_text
 from onboard import fleetfile
-from sim.commands.sitl import add_firmware, binaries
+from sim.commands.sitl import add_faults, add_firmware, binaries, setup
 from sim.flights import tour
 from sim.scored import fly
 from sim.sitl import rehearse
@@ -14,6 +14,7 @@ from sim.sitl import rehearse
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_size(parser, drones=None)
     add_firmware(parser)
+    add_faults(parser)
     add_station(parser, port=0, record=None)
 
 
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     fleet = fleetfile.parse(fleet_text(autopilots(kind, count)))
 
     async def main() -> dict[str, object]:
-        async with rehearse(fleet, real, args.port, args.record) as rehearsal:
+        async with rehearse(fleet, setup(args, fleet, real)) as rehearsal:
             announce(rehearsal.service, args)
             return await fly(rehearsal, tour)
 

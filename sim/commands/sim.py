@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from groundstation.cli import between, say
+from groundstation.cli import say
 from groundstation.commands.init import add_fleet_size
 from groundstation.template import autopilots, fleet_text
 from onboard import fleetfile
 from onboard.errors import CoveyError
+from sim.commands.sitl import add_faults
+from sim.faults import Fault
 from sim.flights import FLIGHTS, Operator
-from sim.radio import Conditions
 from sim.summary import summary
 from sim.world import World
 
@@ -19,8 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scenario", nargs="?", choices=FLIGHTS, default="tour")
     parser.add_argument("--fleet", type=Path, help="fly this fleet file, instead of a stock one of --drones")
     add_fleet_size(parser)
-    parser.add_argument("--seed", type=between(0, 2**63), default=0)
-    parser.add_argument("--loss", type=between(0, 0.99, float), default=0.0, help="share of frames lost")
+    add_faults(parser)
     parser.add_argument(
         "--plot", type=Path, default=Path("flight.png"), help="a .png, .svg or .pdf (default: flight.png)"
     )
@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         raise CoveyError(f"--plot: cannot write {args.plot}; name a .png, .svg or .pdf in a folder that exists")
     stock = autopilots(args.autopilot, args.drones)
     fleet = fleetfile.load(args.fleet) if args.fleet else fleetfile.parse(fleet_text(stock))
-    world, began, failure = World(fleet, args.seed, Conditions(loss=args.loss)), time.monotonic(), None
+    faults, folder = [Fault.parse(text, fleet) for text in args.fault], args.fleet.parent if args.fleet else Path()
+    world, began, failure = World(fleet, args.seed, faults, folder), time.monotonic(), None
     operator = Operator(world.station, world.station.command, lambda stage: say(f"{world.now:6.1f} s  {stage}"))
     try:
         for _ in FLIGHTS[args.scenario](operator):

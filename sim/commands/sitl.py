@@ -3,13 +3,15 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from groundstation.cli import say
+from groundstation.cli import between, say
 from groundstation.commands.init import add_fleet_file
 from groundstation.commands.station import add_station, announce
 from onboard import fleetfile
 from onboard.errors import CoveyError
+from onboard.fleet import Fleet
 from sim import firmware
-from sim.sitl import rehearse
+from sim.faults import Fault
+from sim.sitl import Setup, rehearse
 
 
 def add_firmware(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +28,20 @@ def binaries(args: argparse.Namespace) -> dict[str, Path]:
     return named
 
 
+def add_faults(parser: argparse.ArgumentParser) -> None:
+    example = "such as loss=0.3, silence@20+3 or dead-agent=2@10+5; give it again for more"
+    parser.add_argument("--fault", action="append", default=[], metavar="KIND[=VALUE][@START[+SECONDS]]", help=example)
+    parser.add_argument("--seed", type=between(0, 2**63), default=0)
+
+
+def setup(args: argparse.Namespace, fleet: Fleet, real: dict[str, Path], file: Path | None = None) -> Setup:
+    return Setup(real, [Fault.parse(text, fleet) for text in args.fault], args.seed, args.port, args.record, file)
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
     add_firmware(parser)
+    add_faults(parser)
     add_station(parser)
 
 
@@ -38,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         raise CoveyError(f'{args.fleet}: no drone uses --{min(unused)}; set autopilot = "{min(unused)}" in an airframe')
 
     async def main() -> None:
-        async with rehearse(fleet, real, args.port, args.record) as rehearsal:
+        async with rehearse(fleet, setup(args, fleet, real, args.fleet)) as rehearsal:
             announce(rehearsal.service, args)
             say("Ctrl-C stops everything.")
             await rehearsal.service.run(rehearsal.watch())

@@ -14,8 +14,8 @@ TERM, NOW = 10, 100
 
 
 def lease_violations(drones, holder_majority=None, forgetting=False):
-    """Drone 0 holds a lease and drone 1 bounds it. Each other voter has heard an old or a new stamp of drone 0, may have
-    restarted since, and has been heard by either, both or neither. The bound must cover the lease in every case."""
+    """Drone 0 holds a lease and drone 1 bounds it. Each other voter has heard an old or a new stamp of drone 0,
+    may have restarted since, and has been heard by either, both or neither. The bound must always cover the lease."""
     nodes = drones + (drones % 2 == 0)
     majority, old, new, violations, bounded = nodes // 2 + 1, 20, 60, 0, 0
     for voters in itertools.product(itertools.product([old, new], *[[False, True]] * 3), repeat=nodes - 1):
@@ -56,8 +56,8 @@ def test_control_so_do_leases_if_a_restarted_voter_vouches_for_its_earlier_life(
 def rosters_reached(count, restart=False):
     """Every roster that any node reaches, over every order in which votes can be heard, late or never.
 
-    Nodes 0 and 1 propose different changes at any moment, and tally. A state holds every vote ever sent, since any may yet arrive.
-    With `restart`, the last node also loses its memory once, at any moment.
+    Nodes 0 and 1 propose different changes at any moment, and tally. A state holds every vote ever sent, since any
+    may yet arrive. With `restart`, the last node also loses its memory once, at any moment.
     """
     last = count - 1
 

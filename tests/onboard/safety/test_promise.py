@@ -62,7 +62,7 @@ attacks = st.builds(
 
 
 def outages(rng, nodes):
-    """A new kind of failure every second or two: none, silence, one-way links, a partition, or one node deaf or mute."""
+    """A new failure every second or two: none, silence, one-way links, a partition, or one node deaf or mute."""
     kinds = []
     for _ in range(SECONDS + 1):
         side, one = rng.random(nodes) < 0.5, np.arange(nodes) == rng.integers(nodes)
@@ -164,7 +164,7 @@ def test_control_without_the_gate_both_promises_break(monkeypatch, stacking):
 
 
 def test_control_without_leases_a_cut_off_drone_is_hit(monkeypatch):
-    """Peers stop growing a silent drone's region after one lease, so a drone that ignores its lease breaks the promise."""
+    """Peers stop growing a silent drone's region after one lease, so one that ignores its lease hits them."""
 
     def closest():
         fleet, cut_off = fleet_of([AIRFRAMES[0]] * 3, Safety(), Fence()), np.arange(4) == 0

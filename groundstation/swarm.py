@@ -1,0 +1,202 @@
+"""Driving a swarm from Python, through a running station. A script is the same for `covey sitl` and for flight.
+
+from groundstation.swarm import Swarm
+
+swarm = Swarm("fleet.toml")
+swarm.take_off()
+swarm.form("v")
+swarm.land()
+"""
+
+import json
+import secrets
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from groundstation.requests import PIECE
+from onboard.errors import CoveyError
+from onboard.fleet import Fleet
+
+Row = dict[str, Any]
+POLL = 0.1  # s
+SILENT = 10.0  # s after which a wait gives up on a drone
+UPLOADS = 4  # pieces in the air at once
+
+
+def address_file(fleet: Path) -> Path:
+    """Where a running station leaves its address and token, for its owner alone to read."""
+    return fleet.with_name(fleet.name + ".station")
+
+
+class RefusedError(CoveyError):
+    def __init__(self, message: str, reply: Row) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+class Swarm:
+    """Each method waits until the drones have done it, and raises CoveyError if any refuses or cannot.
+
+    `to` lists drone ids; by default it is every drone that the command can apply to.
+    """
+
+    def __init__(self, fleet: str | Path = "fleet.toml", *, url: str | None = None, patience: float = 180.0) -> None:
+        """Finds the station that is running on the fleet file, or takes the address that a station printed."""
+        try:
+            address = url or address_file(Path(fleet)).read_text("utf-8")
+        except FileNotFoundError:
+            raise CoveyError(f"{fleet}: no station is running on it; start `covey station` or `covey sitl`") from None
+        self._origin, _, self._token = address.strip().partition("/#")
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # the token stays on this machine
+        self.patience, self.fleet = patience, msgspec.convert(self.get("fleet"), Fleet)
+
+    def get(self, what: str, body: Row | None = None) -> Any:
+        """One call of the HTTP API."""
+        data = None if body is None else msgspec.json.encode(body, enc_hook=lambda value: value.tolist())
+        request = urllib.request.Request(f"{self._origin}/api/{what}", data, {"Authorization": f"Bearer {self._token}"})
+        try:
+            with self._opener.open(request, timeout=15) as response:
+                return json.load(response)
+        except urllib.error.HTTPError as error:
+            reply = (
+                json.load(error) if error.headers.get_content_type() == "application/json" else {"error": str(error)}
+            )
+            raise RefusedError(reply["error"], reply) from None
+        except OSError:
+            raise CoveyError(f"no station answers at {self._origin}; start `covey station` or `covey sitl`") from None
+
+    @property
+    def drones(self) -> dict[int, Row]:
+        """Each drone's phase, position, velocity, battery, alerts and age, by id."""
+        return {row["id"]: row for row in self.get("state")["drones"]}
+
+    def send(self, command: str, to: Iterable[int] = (), **fields: object) -> Row:
+        """Give any command, and wait only for the answers."""
+        reply: Row = self.get("commands", {"command": command, "to": list(to), **fields})
+        if refused := {drone: why for drone, why in reply.get("answers", {}).items() if why != "accepted"}:
+            raise RefusedError(f"{command}: " + ", ".join(f"drone {i} {why}" for i, why in refused.items()), reply)
+        return reply
+
+    def take_off(self, height: float | None = None, to: Sequence[int] = (), override: Sequence[str] = ()) -> None:
+        """Waits first for the preflight checks to pass, apart from those in `override`."""
+        to, deadline = to or self.fleet.ids, time.monotonic() + self.patience
+        while problems := [
+            f"drone {row['id']} {problem['check']}: {problem['reason']}"
+            for row in self.get("preflight")["drones"]
+            for problem in row["problems"]
+            if row["id"] in to and problem["check"] not in override
+        ]:
+            if time.monotonic() > deadline:
+                raise CoveyError(f"no-go, {problems[0]}; `covey check` shows the fix")
+            time.sleep(POLL)
+        reply = self.send("takeoff", to, height=height, override=override)
+        self._wait(reply, lambda row: row["phase"] == "holding", ("clearing", "taking_off"))
+
+    def form(
+        self, shape: str | None = None, spacing: float | None = None, heading: float = 0, to: Sequence[int] = ()
+    ) -> None:
+        self._move(self.send("form", to, shape=shape, spacing=spacing, heading=heading))
+
+    def go_to(self, north: float, east: float, height: float, speed: float = 1000, to: Sequence[int] = ()) -> None:
+        self._move(self.send("goto", to, point=(north, east, -height), speed=speed))
+
+    def turn(self, degrees: float, to: Sequence[int] = ()) -> None:
+        self._move(self.send("turn", to, degrees=degrees))
+
+    def steer(self, north: float, east: float, up: float = 0, *, seconds: float) -> None:
+        """Give the accessible drones of a formation a velocity, in m/s."""
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            self.send("steer", velocity=(north, east, -up))
+            time.sleep(POLL)
+        self.send("steer", velocity=(0, 0, 0))
+
+    def hold(self, to: Sequence[int] = ()) -> None:
+        self.send("hold", to or self._airborne())
+
+    def resume(self, to: Sequence[int] = ()) -> None:
+        self.send("resume", to or self._among("holding", "flying"))
+
+    def behave(self, to: Sequence[int] = ()) -> None:
+        """Start the behaviour that the fleet file names. It runs until the next command."""
+        self.send("behave", to or self._among("holding", "flying"))
+
+    def land(self, to: Sequence[int] = ()) -> None:
+        self._landed(self.send("land", to or self._airborne()))
+
+    def return_home(self, to: Sequence[int] = ()) -> None:
+        self._landed(self.send("return", to or self._among("holding", "flying", "returning")))
+
+    def fly(
+        self, path: str | Path, origin: tuple[float, float] = (0, 0), heading: float = 0, to: Sequence[int] = ()
+    ) -> Row:
+        """Check a route or a show, upload it, go to its start, and fly it. Returns its summary."""
+        from groundstation.missions import prepare
+
+        rows = {i: row for i, row in self.drones.items() if i in (to or self._among("holding", "flying"))}
+        if not rows or any(row["phase"] not in ("holding", "flying") for row in rows.values()):
+            raise CoveyError("a mission starts in the air; take off first")
+        positions = {i: np.array(row["position"]) for i, row in rows.items()}
+        endurance = min(endurance_left(self.fleet, i, row["battery"]) for i, row in rows.items())
+        mission = prepare(Path(path), self.fleet, positions, origin=origin, heading=heading, endurance=endurance)
+        number, paths = secrets.randbits(48) + 1, mission.paths
+        pieces = [
+            (i, first, path[first : first + PIECE]) for i, path in paths.items() for first in range(0, len(path), PIECE)
+        ]
+        with ThreadPoolExecutor(UPLOADS) as pool:
+            list(pool.map(lambda p: self.send("load", p[:1], mission=number, first=p[1], rows=p[2]), pieces))
+        self._move(self.send("place", points={i: path[0, 1:] for i, path in paths.items()}))
+        try:
+            reply = self.send(
+                "play", mission=number, counts={i: len(path) for i, path in paths.items()}, ending=mission.ending
+            )
+        except RefusedError:
+            self.hold(list(paths))  # the others must not fly it without that drone
+            raise
+        seconds, phases = (
+            max(path[-1, 0] for path in paths.values()),
+            ("flying", "holding", "returning", "stopping", "landing"),
+        )
+        end = "holding" if mission.ending == "hold" else "ready"
+        self._wait(reply, lambda row: row["phase"] == end, phases, seconds)
+        return mission.summary()
+
+    def _among(self, *phases: str) -> list[int]:
+        return [i for i, row in self.drones.items() if row["phase"] in phases and row["age"] < SILENT]
+
+    def _airborne(self) -> list[int]:
+        return self._among("clearing", "taking_off", "holding", "flying", "returning", "stopping", "recovering")
+
+    def _move(self, reply: Row) -> None:
+        self._wait(reply, lambda row: row["group"] == reply["id"], ("flying",))
+
+    def _landed(self, reply: Row) -> None:
+        self._wait(reply, lambda row: row["phase"] in ("ready", "starting"), ("returning", "stopping", "landing"))
+
+    def _wait(self, reply: Row, done: Callable[[Row], bool], meanwhile: Sequence[str], seconds: float = 0) -> None:
+        deadline, waiting = time.monotonic() + seconds + self.patience, set(map(int, reply["answers"]))
+        while waiting:
+            rows = self.drones
+            waiting = {i for i in waiting if not done(rows[i])}
+            for row in map(rows.__getitem__, sorted(waiting)):
+                stuck = "unreachable" in row["alerts"] and row["phase"] == "flying"
+                if row["phase"] not in meanwhile or stuck or row["age"] > SILENT or time.monotonic() > deadline:
+                    why = ", ".join(
+                        filter(None, [row["phase"], row["cause"], *row["alerts"], "silent" * (row["age"] > SILENT)])
+                    )
+                    raise CoveyError(f"{reply['command']} did not finish: drone {row['id']} is {why}")
+            time.sleep(POLL * bool(waiting))
+
+
+def endurance_left(fleet: Fleet, drone: int, battery: int) -> float:
+    """Seconds until its battery sends it home. A charge that is unknown counts as the least it may take off with."""
+    charge = battery if battery >= 0 else fleet.failsafe.battery_take_off
+    return fleet.airframe(fleet.ids.index(drone)).endurance * max(charge - fleet.failsafe.battery_return, 0) / 100
