@@ -36,7 +36,8 @@ class GoTo:
         self._watch(bodies[:, LEVEL], np.hypot(*left.T), lost)
         # It will not stop at a turn, so it announces the rest of its route as if that ran straight on.
         heading = unit(offset)
-        return Want(heading * speed, self.turn + heading[:, LEVEL] * np.where(lost, 0.0, self.beyond), limit[:, LEVEL])
+        target = self.turn + heading[:, LEVEL] * np.where(lost, 0.0, self.beyond)
+        return Want(heading * speed, target, limit[:, LEVEL], self.goals[:, LEVEL])
 
     def _reroute(self, here: Array, speed: Array) -> None:
         turning = (self.beyond > 0) & (np.abs(self.turn - here) < 2 * speed * self.tick)

@@ -22,6 +22,7 @@ class Want(NamedTuple):
     velocity: Array  # (n, 2) planes, m/s
     target: Array  # (n,) horizontal point where that is leading, for others to plan around
     cruise: Array | None = None  # (n,) m/s, the limit on horizontal speed along the way
+    destination: Array | None = None  # (n,) the end of the route, if the drone may be late; see patience.py
 
 
 class Traffic(NamedTuple):
@@ -69,7 +70,8 @@ class Guard:
     def step(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> None:
         """Give each body its next command. The bodies must already have been advanced to this instant."""
         try:
-            wanted = self._look_ahead(elapsed, want, traffic, self._intend(elapsed, want, leased))
+            self._intend(elapsed, want, leased)
+            wanted = self._look_ahead(elapsed, want, traffic)
             scene = self.scene(elapsed, traffic)
             self.bodies["command"], self.passed = gate(scene, barrier(scene, wanted), leased)
             self.failure = None
@@ -90,14 +92,15 @@ class Guard:
         tubes, fence = self.horizon.tube(others[:, : self.planes]), self.airspace.fence
         return Scene(self.bodies, tubes, owner, self.horizon, elapsed, fence.floor, fence.ceiling)
 
-    def _intend(self, elapsed: float, want: Want, leased: Array) -> Array:
-        """Start the plans afresh from where the drones are, and what they want. Returns which of them stand down."""
+    def _intend(self, elapsed: float, want: Want, leased: Array) -> None:
+        """Start the plans afresh from where the drones are, and what they want."""
         own, plans = self.bodies[:, LEVEL], self.plans
         if not (np.isfinite(want.velocity).all() and np.isfinite(want.target).all()):
             raise ValueError("the behaviour asked for a velocity that is not finite")
         speed, still = np.abs(want.velocity[:, LEVEL]), np.abs(own["velocity"]) < STILL * own["speed"]
         effort = np.minimum(speed / own["speed"], 1.0) * leased
-        down = self.patience.stands_down(elapsed, own["position"], want.target, effort, still)
+        self.patience.watch(elapsed, own["position"], want.destination, effort, still)
+        down = self.patience.waiting > 0
         goal = np.where(down, stopping_point(own), want.target)
         settled = still & (np.abs(goal - own["position"]) < THERE * self.berth)
         plans["parked"] = down | settled | plans["parked"] & (plans["goal"] == goal)
@@ -105,10 +108,9 @@ class Guard:
         cruise = np.maximum(speed, SIDESTEP * own["speed"]) if want.cruise is None else want.cruise
         plans["goal"], plans["cruise"] = goal, np.minimum(cruise, own["speed"])
         plans["wait"] = np.maximum(plans["wait"] - elapsed, 0.0)
-        return down
 
-    def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic, down: Array) -> Array:
-        plans = self.plans
+    def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic) -> Array:
+        plans, down = self.plans, self.patience.waiting > 0
         self.ticks += 1
         # Drones take turns, so that each usually answers a plan that its neighbour is keeping.
         rounds, turn = np.divmod(self.ticks + np.arange(len(plans)), REPLAN)

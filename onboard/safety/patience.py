@@ -17,21 +17,23 @@ _SCRAMBLE = 1000 * complex(np.sqrt(2), np.sqrt(3))  # turns a place into a lot, 
 class Patience:
     def __init__(self, foresight: Array, berth: float) -> None:
         self.foresight, self.berth = foresight, berth
-        self.place = np.zeros(len(foresight), complex)
-        self.held, self.waiting = np.zeros((2, len(foresight)))  # foresights spent there, and left to wait
+        self.place, self.destination = np.zeros((2, len(foresight)), complex)
+        self.held, self.waiting = np.zeros((2, len(foresight)))  # foresights spent at that place, and left to wait
 
-    def stands_down(self, elapsed: float, position: Array, target: Array, effort: Array, still: Array) -> Array:
-        """Which drones do. `effort` is the share of its top speed at which each is trying, and is free, to fly."""
-        share = elapsed / self.foresight
+    def watch(self, elapsed: float, position: Array, destination: Array | None, effort: Array, still: Array) -> None:
+        """`effort` is the share of its top speed at which each drone is trying, and is free, to fly."""
+        if destination is None:  # whoever steers it expects an answer at once
+            self.held[:] = self.waiting[:] = 0.0
+            return
+        share, same = elapsed / self.foresight, destination == self.destination
         # The wait does not run while it is being moved aside, or it would turn back in the gap.
-        self.waiting = np.maximum(self.waiting - share * still, 0.0)
-        content = (np.abs(position - self.place) > self.berth) | (np.abs(target - position) < self.berth)
-        content |= self.waiting > 0
+        self.waiting, self.destination = np.maximum(self.waiting - share * still, 0.0) * same, destination.copy()
+        content = (np.abs(position - self.place) > self.berth) | (np.abs(destination - position) < self.berth)
+        content |= (self.waiting > 0) | ~same
         self.place, self.held = np.where(content, position, self.place), (self.held + share * effort) * ~content
         if (jammed := self.held > PATIENCE).any():
             lot = (position[jammed] * _SCRAMBLE).real / self.berth % 1
             self.waiting[jammed] = SHORTEST + (LONGEST - SHORTEST) * lot
-        return self.waiting > 0
 
     def making_room(self, plans: Array, others: Array, owner: Array) -> Array:
         """The velocity at which each drone would back away from its neighbours. The barrier slides it along walls."""
