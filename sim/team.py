@@ -9,7 +9,7 @@ from onboard.errors import CoveyError
 from onboard.fleet import Airframe, Fence
 from onboard.safety.fence import Airspace
 from onboard.safety.guard import Guard, Traffic, reach
-from onboard.safety.plans import PLAN, note_motion
+from onboard.safety.plans import note_motion
 from onboard.safety.stopping import advance, body_of
 from onboard.vectors import LEVEL, Array, to_ned
 

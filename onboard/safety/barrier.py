@@ -79,7 +79,7 @@ def filtered(scene: Scene, held: Certificates, wanted: Array) -> Array:
     trapped = None
     if best.min() < 0:
         inside = np.broadcast_to(best < 0, gap.shape)
-        wanted = capped(backing_off(scene, gap, towards, inside, wanted), own["speed"])
+        wanted = backing_off(scene, gap, towards, inside, wanted)
         sides, their_drone, their_plane, trapped = ways_out(scene, stopping, towards, inside)
         order = np.append(drone, their_drone).argsort(kind="stable")
         rows, bounds, drone, plane = (

@@ -10,8 +10,9 @@ from onboard.safety.gate import Scene, gate
 from onboard.safety.lookahead import foresight, replan
 from onboard.safety.patience import Patience
 from onboard.safety.plans import PLAN, note_motion
+from onboard.safety.sight import edges_in_sight, in_sight, stacked
 from onboard.safety.stopping import Horizon, braking, lead_point
-from onboard.vectors import LEVEL, VERTICAL, Array, along
+from onboard.vectors import LEVEL, VERTICAL, Array
 
 REPLAN = 3  # ticks between a drone's rounds of planning, which is about the time for its peers to hear of the last
 THERE, STILL = 0.25, 0.1  # a drone is parked once within this many berths of its goal, at this share of its speed
@@ -110,56 +111,36 @@ class Guard:
         plans["wait"] = np.maximum(plans["wait"] - elapsed, 0.0)
 
     def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic) -> Array:
-        plans, down = self.plans, self.patience.waiting > 0
+        plans, patience = self.plans, self.patience
         self.ticks += 1
         # Drones take turns, so that each usually answers a plan that its neighbour is keeping.
         rounds, turn = np.divmod(self.ticks + np.arange(len(plans)), REPLAN)
-        if (due := (turn == 0) & ~down).any():
-            others, owner = self._with_edges(*self._in_sight(want, traffic, due))
+        if (due := (turn == 0) & (patience.waiting == 0)).any():
+            others, owner = self._in_sight(want, traffic, due)
+            patience.queue(plans, stopping_point(self.bodies[:, LEVEL]), due, others, owner)
+            if len(self.airspace.edges):
+                edges = edges_in_sight(self.airspace, plans, self.foresight, np.unique(owner))
+                others, owner = _merged(others, owner, *edges)
             busy, owner = np.unique(owner, return_inverse=True)
             before, plans["wait"][due] = plans[busy], 0.0
             if len(busy):
                 chosen = replan(before, others, owner, self.foresight[busy], self.berth, rounds[busy])
                 plans["detour"][busy], plans["wait"][busy] = chosen
-        if down.any():
-            plans["detour"][down] = self.patience.making_room(plans, *self._in_sight(want, traffic, down))[down]
-            plans["wait"][down] = elapsed
+        if (idle := (patience.waiting > 0) | patience.queueing).any():
+            plans["detour"][idle] = patience.making_room(plans, *self._in_sight(want, traffic, idle))[idle]
+            plans["wait"][idle] = np.where(patience.queueing, self.foresight, elapsed)[idle]
         wanted = want.velocity.astype(complex)
         wanted[:, LEVEL] = np.where(plans["wait"] > elapsed / 2, plans["detour"], wanted[:, LEVEL])
         return wanted
 
     def _in_sight(self, want: Want, traffic: Traffic, chosen: Array) -> tuple[Array, Array]:
-        """The plans that each of the chosen drones could meet within its foresight, and which drone that is."""
-        rows = np.flatnonzero(chosen[traffic.owner] & (traffic.plans["weight"] > 0))
+        owner = traffic.owner
+        matters = chosen[owner] & (traffic.plans["weight"] > 0)
         if self.planes > 1:
-            rows = rows[~(self._stacked(want, traffic) & traffic.bound)[rows]]
-        plans, owner = traffic.plans.take(rows), traffic.owner[rows]
-        sight = (self.plans["cruise"][owner] + plans["cruise"]) * self.foresight[owner] + self.berth
-        near = np.abs(plans["lead"] - self.plans["lead"][owner]) < sight + plans["margin"] + np.abs(plans["span"])
-        return plans.compress(near), owner[near]
-
-    def _with_edges(self, plans: Array, owner: Array) -> tuple[Array, Array]:
-        """Add the edges that a detour round those plans could meet."""
-        if not len(self.airspace.edges):
-            return plans, owner
-        busy = np.unique(owner)
-        sight = (self.foresight * self.plans["cruise"])[busy, None] + self.berth
-        drone, edge = np.nonzero(self.airspace.room(self.plans["lead"][busy]) < sight)
-        walls = np.zeros(len(edge), PLAN)
-        walls["span"], walls["margin"] = self.airspace.span[edge] / 2, self.airspace.margin[edge]
-        walls["lead"] = walls["goal"] = self.airspace.start[edge] + walls["span"]
-        walls["fence"], walls["weight"], walls["accel"] = True, 1.0, 1.0  # any acceleration but zero
-        return _merged(plans, owner, walls, busy[drone])
-
-    def _stacked(self, want: Want, traffic: Traffic) -> Array:
-        """Which aircraft are clear above or below, and will be for as long as it takes to see a change and stop."""
-        own, other = self.bodies[traffic.owner, VERTICAL], traffic.bodies[:, VERTICAL]
-        closing = want.velocity[traffic.owner, VERTICAL] - other["command"]
-        now, soon = other["position"] - own["position"], lead_point(other) - lead_point(own)
-        soon -= closing * self.foresight[traffic.owner] / 2
-        clear = own["margin"] + other["margin"] + 3 * self.horizon.sag[VERTICAL]
-        stacked: Array = np.abs(now + along(-now, soon - now)) > clear
-        return stacked
+            # Half the foresight is enough to notice a change of height and still turn aside.
+            heights = self.bodies[owner, VERTICAL], want.velocity[owner, VERTICAL], traffic.bodies[:, VERTICAL]
+            matters &= ~(stacked(*heights, self.foresight[owner] / 2, 3 * self.horizon.sag[VERTICAL]) & traffic.bound)
+        return in_sight(self.plans, self.foresight, self.berth, traffic.plans.compress(matters), owner[matters])
 
 
 def _merged(rows: Array, owner: Array, more: Array, their_owner: Array) -> tuple[Array, Array]:

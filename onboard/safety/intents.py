@@ -9,7 +9,8 @@ from onboard.vectors import LEVEL, Array
 
 FRESH = 0.6  # s after which a peer's plan no longer says where it will be
 STRAIGHT_ON = 60.0  # s, longer than any foresight
-WIDE, WARY = 3.0, 4.0  # a stranger's margin in separations, and the weight of a conflict with it
+WIDE = 0.8  # a stranger gets this share of the distance flown before braking bites, beyond the separation asked for
+WARY = 4.0  # the weight of a conflict with it
 
 
 def plans_of(level: Array, states: Array) -> Array:
@@ -45,6 +46,7 @@ def with_tracks(traffic: Traffic, tracks: Array, own: Array, separation: float) 
     plans["lead"], plans["command"] = position + velocity * own["lag"][LEVEL], velocity
     plans["goal"], plans["cruise"] = position + velocity * STRAIGHT_ON, np.abs(velocity)
     plans["accel"], plans["overrun"] = own["accel"][LEVEL], own["overrun"][LEVEL]
-    plans["margin"], plans["weight"] = WIDE * separation, WARY
+    plans["margin"] = separation + WIDE * (own["speed"] * (own["lag"] + own["overrun"]))[LEVEL]
+    plans["weight"] = WARY
     extra = np.tile(own, (len(tracks), 1)), plans, np.zeros(len(tracks), int), np.zeros(len(tracks), bool)
     return Traffic(*map(np.concatenate, zip(traffic, extra, strict=True)))

@@ -10,7 +10,7 @@ Lengths are in *berths*, the distance that the gate keeps between two drones at 
 
 import numpy as np
 
-from onboard.safety.plans import STEPS, forecast, seconds_left
+from onboard.safety.plans import STEPS, beside, forecast, seconds_left
 from onboard.vectors import TINY, Array, along, capped, dot, unit
 
 STOPS, CROSSINGS = 1.15, 1.4  # the foresight is this many times to stop, and to cross a berth
@@ -104,12 +104,8 @@ def _conflict(own: Array, steps: Array, mine: Array, others: Array, theirs: Arra
 
     `mine` and `theirs` hold stopping points and commands, as (2, knots, drones, candidates) and (2, knots, pairs).
     """
-    least, span, wall = own["margin"][owner] + others["margin"], others["span"], others["fence"]
-    growth = others["doubt"] * (others["accel"] * others["overrun"] + np.abs(theirs[1, 1:]) / 2)
-    # Goals may lie closer together than the buffer likes, and drones must still settle on them.
-    apart = own["goal"][owner] - others["goal"] + span
-    apart = np.maximum(np.abs(apart - along(apart, 2 * span)), least)
-    size = np.minimum(least + BUFFER * berth * ~wall + DOUBT * growth, apart)
+    size, weight = _stakes(own.take(owner), others, np.abs(theirs[1, 1:]), berth)
+    span = others["span"]
     my_smear, their_smear = ((SMEAR * plans["overrun"]).astype("f4") for plans in (own, others))
 
     # Only a few pairs of a peer and a step come near any candidate.
@@ -124,17 +120,28 @@ def _conflict(own: Array, steps: Array, mine: Array, others: Array, theirs: Arra
     ends = np.array([k, k + 1])
     offset = theirs[0][ends, pair][..., None] - mine[0][ends, drone]
     if len(long := np.flatnonzero(span[pair])):
-        half = span[pair[long], None].astype(np.complex64)
-        offset[:, long] += along(half - offset[:, long], 2 * half) - half
+        offset[:, long] = beside(offset[:, long], np.zeros(1, "c8"), span[pair[long], None].astype("c8"))
     nearest = offset[0] + along(-offset[0], offset[1] - offset[0])
     distance = np.abs(nearest)
     smear = np.abs(dot(nearest, mine[1][k + 1, drone])) * my_smear[drone, None]
     smear += np.abs(dot(nearest, (theirs[1][k + 1, pair] * their_smear[pair])[:, None]))
     depth = np.maximum(size[k, pair].astype("f4")[:, None] - distance + smear / (distance + TINY), 0) / berth
-    if len(walls := np.flatnonzero(wall[pair])):  # after the detour, the route keeps clear of the fence
+    if len(walls := np.flatnonzero(others["fence"][pair])):  # after the detour, the route keeps clear of the fence
         depth[walls] *= k[walls, None] < steps[drone[walls]]
-    weight = others["weight"] * np.where(others["parked"] & ~own["parked"][owner], GIVES_WAY, 1.0)
     cost = depth * (GRAZE + depth) * (weight[pair] * _SOON[k]).astype("f4")[:, None]
     starts = np.flatnonzero(np.diff(drone, prepend=-1))
     total[drone[starts]] = np.add.reduceat(cost, starts)
     return total
+
+
+def _stakes(own: Array, others: Array, speed: Array, berth: float) -> tuple[Array, Array]:
+    """For each pair: the distance to keep at each of the other's speeds, and the weight of falling short of it."""
+    least = own["margin"] + others["margin"]
+    growth = others["doubt"] * (others["accel"] * others["overrun"] + speed / 2)
+    size = least + BUFFER * berth * ~others["fence"] + DOUBT * growth
+    apart = np.abs(beside(own["goal"], others["goal"], others["span"]))
+    # Goals may lie closer together than the buffer likes, and drones must still settle on them. If there is room for
+    # only one, the first to arrive keeps its place.
+    contested = apart < least
+    yields = np.where(own["parked"], ~contested, np.where(others["parked"] & ~contested, GIVES_WAY, 1.0))
+    return np.where(contested, size, np.minimum(size, apart)), others["weight"] * yields

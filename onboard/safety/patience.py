@@ -1,11 +1,12 @@
 """Breaking a jam that no detour solves, such as two drones meeting in a gap with room for one.
 
 A drone that gets nowhere stands down for a while: it wants nothing but to keep its distance from the others. The waits
-differ, so one drone resumes first and the others back out ahead of it.
+differ, so one drone resumes first and the others back out ahead of it. A drone whose goal is taken waits in the same way.
 """
 
 import numpy as np
 
+from onboard.safety.plans import beside
 from onboard.vectors import Array, capped, unit
 
 PATIENCE = 2.5  # foresights spent within one berth before it stands down
@@ -18,6 +19,7 @@ class Patience:
     def __init__(self, foresight: Array, berth: float) -> None:
         self.foresight, self.berth = foresight, berth
         self.place, self.destination = np.zeros((2, len(foresight)), complex)
+        self.queueing = np.zeros(len(foresight), bool)
         self.held, self.waiting = np.zeros((2, len(foresight)))  # foresights spent at that place, and left to wait
 
     def watch(self, elapsed: float, position: Array, destination: Array | None, effort: Array, still: Array) -> None:
@@ -35,9 +37,16 @@ class Patience:
             lot = (position[jammed] * _SCRAMBLE).real / self.berth % 1
             self.waiting[jammed] = SHORTEST + (LONGEST - SHORTEST) * lot
 
+    def queue(self, plans: Array, stops: Array, due: Array, others: Array, owner: Array) -> None:
+        """Note which of the drones that are due have come within a berth of something that stays on their goal."""
+        least, stays = plans["margin"][owner] + others["margin"], others["parked"] | (others["cruise"] == 0)
+        goal, stop = np.abs(beside(np.array([plans["goal"], stops])[:, owner], others["goal"], others["span"]))
+        self.queueing[due] = False
+        self.queueing[owner[stays & (goal < least) & (stop < least + self.berth) & ~plans["parked"][owner]]] = True
+
     def making_room(self, plans: Array, others: Array, owner: Array) -> Array:
         """The velocity at which each drone would back away from its neighbours. The barrier slides it along walls."""
-        away = plans["lead"][owner] - others["lead"]
+        away = beside(plans["lead"][owner], others["lead"], others["span"])
         spare = (np.abs(away) - plans["margin"][owner] - others["margin"]) / (ELBOW_ROOM * self.berth)
         push = np.zeros(len(plans), complex)
         np.add.at(push, owner, unit(away) * 2 * np.maximum(1 - spare, 0.0))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onboard.safety.stopping import lead_point
-from onboard.vectors import Array
+from onboard.vectors import Array, along
 
 PLAN = np.dtype(
     [
@@ -32,6 +32,13 @@ def note_motion(plans: Array, level: Array) -> None:
     plans["lead"] = lead_point(level) + level["command"] * level["age"]
     for name in ("command", "accel", "overrun", "margin"):
         plans[name] = level[name]
+
+
+def beside(points: Array, centres: Array, span: Array) -> Array:
+    """The offset of each point from the nearest point of a segment that reaches `span` to either side of its centre."""
+    offset = points - centres + span
+    nearest: Array = offset - along(offset, 2 * span)
+    return nearest
 
 
 def forecast(plans: Array, step: Array) -> tuple[Array, Array]:

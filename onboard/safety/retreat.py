@@ -7,7 +7,7 @@ import numpy as np
 
 from onboard.safety.gate import Scene
 from onboard.safety.stopping import Tube
-from onboard.vectors import LEVEL, TINY, Array, dot
+from onboard.vectors import LEVEL, TINY, Array, capped, dot
 
 CREEP = 0.05  # share of the speed limit at which it leaves the very edge of a margin
 NARROWER = 0.1  # share of the way out that is left unused, so that rounding never puts a command outside it
@@ -22,6 +22,7 @@ def backing_off(scene: Scene, gap: Array, towards: Array, inside: Array, wanted:
     excess = np.maximum(dot(wanted[drone, LEVEL], towards[worst]) + speed, 0.0)
     changed = wanted.copy()
     np.subtract.at(changed[:, LEVEL], drone, towards[worst] * excess)
+    changed[drone, LEVEL] = capped(changed[drone, LEVEL], body["speed"])
     return changed
 
 

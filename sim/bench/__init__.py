@@ -1,0 +1,1 @@
+"""Benchmarks. Each one that `covey bench` names is a module with `run(seed)`."""

@@ -1,0 +1,19 @@
+import argparse
+import importlib
+
+from groundstation.cli import between
+
+BENCHMARKS = {
+    "avoidance": ("sim.bench.avoidance", "arrival times and near misses beside ORCA, and the time that a tick takes"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    summaries = "; ".join(f"{name}: {summary}" for name, (_, summary) in BENCHMARKS.items())
+    parser.add_argument("name", choices=BENCHMARKS, help=summaries)
+    parser.add_argument("--seed", type=between(0, 2**63), default=0)
+
+
+def run(args: argparse.Namespace) -> dict[str, object]:
+    result: dict[str, object] = importlib.import_module(BENCHMARKS[args.name][0]).run(args.seed)
+    return result

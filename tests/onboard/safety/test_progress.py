@@ -1,0 +1,139 @@
+"""Avoidance gets drones to their goals, or says that it cannot."""
+
+import numpy as np
+import pytest
+
+from onboard.fleet import TICK, Airframe, Fence, Safety, Zone
+from onboard.safety import barrier, guard, patience
+from onboard.supervisor import Alert
+from onboard.vectors import to_planes
+from sim.radio import Conditions
+from sim.sky import Sky, fleet_of
+from tests.teams import AIRFRAME, MARGIN, SEPARATION, box, closest, fly, team_of, unprotected
+
+
+def ring(count):
+    return 20 * np.exp(2j * np.pi * np.arange(count) / count)
+
+
+def flown(starts, goals, seconds, stacking=None):
+    """Real agents, with a radio and errors."""
+    fleet = fleet_of([Airframe()] * len(starts), Safety(stacking=stacking), Fence())
+    sky = Sky(fleet, np.array(starts, float), np.array(goals, float), Conditions((0.02, 0.1), 0.1), seed=0)
+    for _ in range(round(seconds / TICK)):
+        sky.step()
+    assert not any(agent.guard.failure for agent in sky.agents.values())
+    return sky, np.array(sky.track)
+
+
+@pytest.mark.parametrize("count", [2, 4, 10])
+def test_exact_symmetry_does_not_deadlock(count):
+    track, arrived = fly(team_of(ring(count), -ring(count)), 20)
+    assert arrived.all()
+    assert closest(track) >= SEPARATION + 2 * MARGIN
+
+
+def test_control_unprotected_they_meet_in_the_middle(monkeypatch):
+    unprotected(monkeypatch)
+    assert closest(fly(team_of(ring(4), -ring(4)), 20)[0]) < SEPARATION
+
+
+def test_control_the_barrier_alone_deadlocks(monkeypatch):
+    monkeypatch.setattr(guard.Guard, "_look_ahead", lambda self, elapsed, want, traffic: want.velocity)
+    track, arrived = fly(team_of([-20, 20], [20, -20]), 20)
+    assert not arrived.any()
+    assert closest(track) >= SEPARATION
+
+
+def test_parked_drones_give_way_and_return():
+    fence = Fence(keep_in=(box(-30, 30, -7, 7),))
+    wall = [-4.5j, 0, 4.5j]  # no gap in it, or beside it, is wide enough
+    track, arrived = fly(team_of([-20, *wall], [20, *wall], fence), 25)
+    assert arrived.all()
+    assert np.abs(track[:, 1:] - wall).max() > 1
+    assert closest(track) >= SEPARATION + 2 * MARGIN
+
+
+def test_a_parked_agent_makes_room_for_one_that_it_hears():
+    _, track = flown([(-25, 0, -10), (0, 0, -10)], [(25, 0, -10), (0, 0, -10)], 20)
+    assert np.abs(track[:, 1, :2]).max() > 1  # twice what gusts and errors can do
+    assert np.abs(track[-1, :, :2] - [(25, 0), (0, 0)]).max() < 1
+
+
+def test_a_pair_inside_the_margin_moves_apart_and_resumes():
+    track, arrived = fly(team_of([-1.1, 1.1], [15, -15]), 25)
+    assert arrived.all()
+    assert closest(track) == pytest.approx(2.2)
+
+
+def test_agents_inside_the_margin_move_apart_and_resume():
+    _, track = flown([(-1.5, 0, -10), (1.5, 0, -10)], [(12, 0, -10), (-12, 0, -10)], 18)
+    assert np.abs(track[-1, :, :2] - [(12, 0), (-12, 0)]).max() < 1
+    assert closest(to_planes(track)[..., 0]) >= SEPARATION
+
+
+@pytest.mark.parametrize("length", [10, 2000])
+def test_a_drone_inside_the_fences_margin_leaves_it_and_resumes(length):
+    track, arrived = fly(team_of([0.2j], [8 + 1j], Fence(keep_out=(box(-length, length, -5, 0),))), 10)
+    assert arrived.all()
+    assert track.imag.min() >= 0.2
+
+
+def test_control_a_barrier_ignorant_of_the_way_out_is_vetoed_for_ever(monkeypatch):
+    monkeypatch.setattr(barrier, "backing_off", lambda scene, gap, towards, inside, wanted: wanted)
+    monkeypatch.setattr(barrier, "ways_out", lambda *_: (np.zeros(0), np.zeros(0, int), np.zeros(0, int), None))
+    assert not fly(team_of([0.2j], [8 + 1j], Fence(keep_out=(box(-2000, 2000, -5, 0),))), 10)[1].any()
+
+
+def through_one_gap():
+    walls = box(-6, 6, 1, 20), box(-6, 6, -20, -1)
+    return team_of([-15, 15], [15, -15], Fence(keep_in=(box(-25, 25, -15, 15),), keep_out=walls))
+
+
+def test_two_drones_take_turns_at_a_gap_with_room_for_one():
+    track, arrived = fly(through_one_gap(), 120)
+    assert arrived.all()
+    assert closest(track) >= SEPARATION + 2 * MARGIN
+
+
+def test_control_without_standing_down_they_block_the_gap(monkeypatch):
+    monkeypatch.setattr(patience, "PATIENCE", np.inf)
+    assert not fly(through_one_gap(), 60)[1].any()
+
+
+def test_a_new_destination_ends_a_wait():
+    waits, yes = patience.Patience(np.ones(1), berth=3.0), np.ones(1, bool)
+    for _ in range(4):
+        waits.watch(1.0, np.zeros(1, complex), np.array([20j]), yes, yes)
+    assert waits.waiting[0] > 0
+    waits.watch(TICK, np.zeros(1, complex), np.array([-20j]), yes, yes)
+    assert waits.waiting[0] == 0
+
+
+def test_four_drones_with_one_goal_report_it_unreachable():
+    team = team_of(ring(4) / 2, np.zeros(4))
+    track, _ = fly(team, 40)
+    assert team.goto.unreachable.tolist() == (np.abs(track[-1]) > MARGIN).tolist()
+    assert team.goto.unreachable.sum() >= 3
+    assert closest(track) >= SEPARATION + 2 * MARGIN
+
+
+def test_an_enclosed_goal_raises_the_alert_and_the_drone_stays():
+    walls = box(10, 12, -6, 6), box(20, 22, -6, 6), box(10, 22, -6, -4), box(10, 22, 4, 6)
+    fleet = fleet_of([AIRFRAME], Safety(), Fence(keep_out=(*walls, Zone(centre=(0, 30), radius=2))))
+    sky = Sky(fleet, np.array([(0.0, 0, -10)]), np.array([(16.0, 0, -10)]), Conditions(), seed=0)
+    for _ in range(60):
+        sky.step()
+    assert sky.agents[0].alerts & Alert.UNREACHABLE
+    assert np.abs(sky.truth[0, :2]).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("stacking", "above", "detours"), [(3.0, 8, False), (3.0, 2, True), (None, 8, True)], ids=["clear", "low", "off"]
+)
+def test_only_stacked_drones_pass_over_each_other(stacking, above, detours):
+    goals = [(15, 0, -10), (-15, 0, -10 - above)]
+    _, track = flown([(-15, 0, -10), (15, 0, -10 - above)], goals, 14, stacking)
+    assert np.abs(track[-1] - goals).max() < 1
+    assert (np.abs(track[..., 1]).max() > 1.5) == detours
+    assert (closest(to_planes(track)[..., 0]) >= SEPARATION) == detours

@@ -1,0 +1,36 @@
+import json
+import sys
+
+import pytest
+
+from groundstation.cli import main
+from sim.bench import avoidance
+from sim.bench.crossings import Case
+from sim.radio import Conditions
+
+
+def test_the_avoidance_bench_scores_every_pilot(monkeypatch, capsys):
+    pytest.importorskip("pyrvo")
+    monkeypatch.setattr(avoidance, "CASES", {"crowd": Case(4, True, Conditions((0.05, 0.1), 0.1))})
+    monkeypatch.setattr(avoidance, "REPEATS", 1)
+    monkeypatch.setattr(avoidance, "FILTER_CALLS", 5)
+    main(["bench", "avoidance", "--seed", "3", "--json"])
+    out, err = capsys.readouterr()
+    result = json.loads(out)
+    scores = result["crowd"]
+    assert {pilot: score["too_close"] for pilot, score in scores.items()} == {
+        "covey": 0,
+        "orca": 0,
+        "distance_barrier": 0,
+        "straight": 4,
+    }
+    assert not any(score["not_arrived"] for score in scores.values())
+    assert 0 < result["tick_ms"]["p50"] <= result["tick_ms"]["p99"]
+    assert set(result["barrier_us"]) == {"filter", "with_clearances"}
+    assert "crowd: orca" in err
+
+
+def test_without_pyrvo_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyrvo", None)
+    with pytest.raises(SystemExit, match=r"covey\[bench\]"):
+        main(["bench", "avoidance"])
