@@ -66,7 +66,8 @@ class Guard:
     def brake(self, elapsed: float) -> None:
         self.bodies["command"] = braking(self.bodies, elapsed)
         self.plans["goal"], self.plans["wait"] = stopping_point(self.bodies[:, LEVEL]), 0.0
-        self.plans["parked"] = False  # it will not give way
+        self.plans["cruise"], self.plans["parked"] = 0.0, False  # it will stay there, and not give way
+        self.patience.waiting[:] = 0.0
 
     def step(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> None:
         """Give each body its next command. The bodies must already have been advanced to this instant."""

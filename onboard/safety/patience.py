@@ -1,7 +1,8 @@
 """Breaking a jam that no detour solves, such as two drones meeting in a gap with room for one.
 
 A drone that gets nowhere stands down for a while: it wants nothing but to keep its distance from the others. The waits
-differ, so one drone resumes first and the others back out ahead of it. A drone whose goal is taken waits in the same way.
+differ, so one drone resumes first and the others back out ahead of it. A drone whose goal is taken keeps its distance
+in the same way, until the goal is free.
 """
 
 import numpy as np
