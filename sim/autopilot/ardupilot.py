@@ -49,7 +49,7 @@ class ArduPilot(Autopilot):
         return int(mavlink.MAV_LANDED_STATE_TAKEOFF) if climbing else super().landed_state()
 
     def step(self, data: bytes = b"") -> bytes:
-        if not self.ready and self.now + 0.2 > self.boot_time:
+        if self.now < self.boot_time < self.now + 0.2:
             self.mode = STABILIZE  # a mode accepted during start-up does not last
         return super().step(data)
 

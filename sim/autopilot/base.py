@@ -25,6 +25,7 @@ MAX_RATE = 200  # Hz
 
 class Autopilot:
     boot_time = 1.0  # s until its estimator is ready; the real ones take 5 to 40 s
+    lost_until = 0.0  # s; set it to take the estimate away in flight
     landing_speed, disarm_after_landing = 0.7, 0.5
     defaults: Mapping[str, float]  # of the audited parameters, as the firmware ships
     timeout_name: str
@@ -59,7 +60,7 @@ class Autopilot:
 
     @property
     def ready(self) -> bool:
-        return self.now >= self.boot_time
+        return self.now >= max(self.boot_time, self.lost_until)
 
     @property
     def height(self) -> float:

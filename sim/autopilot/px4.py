@@ -11,7 +11,7 @@ from sim.autopilot.base import ACCEPTED, STILL, Autopilot
 POSITION, OFFBOARD = 3 << 16, 6 << 16
 TAKEOFF, HOLD, RETURN, LAND = (4 << 16 | sub << 24 for sub in (2, 3, 5, 6))
 REJECTED = int(mavlink.MAV_RESULT_TEMPORARILY_REJECTED)
-HOLD_WAIT, HOLD_ACCEL = 0.5, 3.0  # Hold eases into its braking: s, then m/s²
+HOLD_WAIT, HOLD_ACCEL = 0.8, 3.0  # Hold eases into its braking: s, then m/s²
 DEFAULTS = {
     "COM_OF_LOSS_T": 1, "COM_OBL_RC_ACT": 0, "MPC_ACC_HOR": 3, "MPC_JERK_AUTO": 4, "MPC_TILTMAX_AIR": 45,
     "MPC_XY_VEL_MAX": 12, "MPC_Z_VEL_MAX_DN": 1.5, "MPC_Z_VEL_MAX_UP": 3, "RTL_RETURN_ALT": 60, "COM_LOW_BAT_ACT": 0,
