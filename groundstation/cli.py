@@ -14,7 +14,6 @@ COMMANDS = {
     "demo": ("sim.commands.demo", "fly a whole flight in real processes, with the page open"),
     "init": ("groundstation.commands.init", "write a fleet file and its keys"),
     "check": ("groundstation.commands.check", "check the fleet file and the aircraft: go or no-go"),
-    "check": ("groundstation.commands.check", "check a fleet file, and show its smallest safe spacing"),
     "import": ("groundstation.commands.imports", "add a fence to the fleet file, and check a route or a show"),
     "sitl": ("sim.commands.sitl", "start your fleet on simulated autopilots or on real firmware"),
     "station": ("groundstation.commands.station", "start the ground station"),
