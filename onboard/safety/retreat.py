@@ -10,7 +10,7 @@ from onboard.safety.stopping import Tube
 from onboard.vectors import LEVEL, TINY, Array, capped, dot
 
 CREEP = 0.05  # share of the speed limit at which it leaves the very edge of a margin
-NARROWER = 0.1  # share of the way out that is left unused, so that rounding never puts a command outside it
+NARROWER = 1e-3  # radians of the way out left unused at each side, so that rounding never puts a command outside it
 
 
 def backing_off(scene: Scene, gap: Array, towards: Array, inside: Array, wanted: Array) -> Array:
@@ -40,5 +40,6 @@ def ways_out(scene: Scene, stopping: Tube, towards: Array, inside: Array) -> tup
     opening, drone = np.pi - (right - left), scene.owner[pair]
     trapped, shut = np.zeros(scene.own.shape, bool), opening <= 0
     trapped[drone[shut], plane[shut]] = True
-    sides = axis * np.exp(1j * np.array([left - NARROWER / 2 * opening, right + NARROWER / 2 * opening]))
+    spare = np.minimum(NARROWER, opening / 4)
+    sides = axis * np.exp(1j * np.array([left - spare, right + spare]))
     return sides[:, ~shut].ravel(), np.tile(drone[~shut], 2), np.tile(plane[~shut], 2), trapped

@@ -79,6 +79,10 @@ def test_a_drone_inside_the_fences_margin_leaves_it_and_resumes(length):
     assert track.imag.min() >= 0.2
 
 
+def test_a_drone_inside_the_margins_of_two_sides_of_a_circle_leaves_them():
+    assert fly(team_of([49.6], [40], Fence(keep_in=(Zone(radius=50),))), 10)[1].all()
+
+
 def test_control_a_barrier_ignorant_of_the_way_out_is_vetoed_for_ever(monkeypatch):
     monkeypatch.setattr(barrier, "backing_off", lambda scene, gap, towards, inside, wanted: wanted)
     monkeypatch.setattr(barrier, "ways_out", lambda *_: (np.zeros(0), np.zeros(0, int), np.zeros(0, int), None))
