@@ -49,7 +49,10 @@ def parse(content: str) -> Array:
         raise CoveyError(f"line {body[wild.argmax()][0]}: out of range; give ms within a day, and m within 50 km")
     if (early := np.diff(rows[:, 0]) < 1e-4).any():
         line, cells = body[early.argmax() + 1]
-        raise CoveyError(f"line {line}: time {cells[columns[0]]} is not after the row before; give rising times in ms")
+        raise CoveyError(
+            f"line {line}: time {cells[columns[0]]} is not after the row before; "
+            "give rising times in ms, with no thousands separator"
+        )
     return rows
 
 

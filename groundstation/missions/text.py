@@ -14,6 +14,7 @@ MAX_LINES = 200_000
 MAX_LINE = 2000  # characters
 Row = tuple[int, list[str]]  # a line's number, and its cells
 _NUMERIC = re.compile(r"[-+]?([.,]?\d|(nan|inf|infinity)$)", re.IGNORECASE)
+_COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's error, such as #REF!
 _SPACED = re.compile(r"[\d\"] +[-+\d\"]")
 
 
@@ -43,7 +44,9 @@ def size_of(path: Path) -> int:
 
 
 def read(path: Path) -> str:
-    check_size(size_of(path))
+    check_size(size := size_of(path))
+    if not size:
+        raise CoveyError("the file is empty; save it again")
     return path.read_text("utf-8-sig")
 
 
@@ -57,7 +60,7 @@ def table(text: str) -> tuple[list[Row], list[Row]]:
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise CoveyError(f"line {number}: longer than {MAX_LINE:,} characters; put each row on its own line")
-        if cells := _cells(line.partition("#")[0].rstrip().lstrip(" ").replace("−", "-")):
+        if cells := _cells(_COMMENT.sub("", line).rstrip().lstrip(" ").replace("−", "-")):
             # A damaged first row must be refused, not passed over as a title.
             data = body or _NUMERIC.match(cells[0]) or 2 * sum(bool(_NUMERIC.match(c)) for c in cells) > len(cells)
             (body if data else head).append((number, cells))

@@ -140,6 +140,8 @@ def test_a_zip_bomb_is_refused_without_being_unpacked(tmp_path, honest, message)
     [
         ("a.csv", b"0,0,0,5\n250,nan,0,5\n", "line 2: 'nan' is not a finite number"),
         ("a.csv", b"o,0,0,5\n250,0,0,5\n500,0,0,5\n", "line 1: 'o' is not"),
+        ("a.csv", b"0,0,0,5\n#REF!,0,0,5\n500,0,0,5\n", "line 2: '#REF!' is not"),
+        ("a.plan", b"", "empty"),
         ("a.csv", b"0,0,0,5\n0,0,0,5\n", "line 2: time 0 is not after"),
         ("a.csv", b"0,0,0,5\n250,0,5,0,5\n", "line 2: 5 columns"),
         ("a.csv", b"Time [s],x,y,z\n0,0,0,5\n9,0,0,5\n", r"line 1: .* `time \[msec\]`"),
