@@ -1,0 +1,81 @@
+"""A private network that loses real packets: a namespace for each node, joined by a bridge in one more."""
+
+import contextlib
+import ctypes
+import os
+import secrets
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from onboard.errors import CoveyError
+
+CLONE_NEWNET = 0x40000000
+_T = TypeVar("_T")
+
+
+def host(node: int) -> str:
+    return f"10.77.0.{node + 1}"
+
+
+class Network:
+    def __init__(self, count: int) -> None:
+        self.hub = f"covey-{os.getpid()}-{secrets.token_hex(3)}"
+        self.nodes = [f"{self.hub}-{node}" for node in range(count)]
+
+    def lose(self, percent: int) -> None:
+        """Drop this share of all that crosses the bridge, each way. That includes ARP, as on a radio."""
+        rule = "drop" if percent >= 100 else f"numgen random mod 100 < {percent} drop"
+        chain = f"chain air {{ type filter hook forward priority 0; {rule}; }}"
+        script = f"table bridge radio\ndelete table bridge radio\ntable bridge radio {{ {chain}; }}"
+        _run(["ip", "netns", "exec", self.hub, "nft", "-f", "-"], script)
+
+    def inside(self, node: int, make: Callable[[], _T]) -> _T:
+        """Call `make` in a node's namespace. The sockets that it opens and the threads that it starts stay there."""
+
+        def enter() -> _T:
+            with Path("/var/run/netns", self.nodes[node]).open() as handle:
+                if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET):
+                    raise CoveyError(f"cannot enter a network namespace: {os.strerror(ctypes.get_errno())}")
+            return make()
+
+        with ThreadPoolExecutor(1) as thread:  # a namespace belongs to a thread, so ours is left where it was
+            return thread.submit(enter).result()
+
+
+@contextlib.contextmanager
+def network(count: int) -> Iterator[Network]:
+    for tool, package in ("ip", "iproute2"), ("nft", "nftables"):
+        if not shutil.which(tool):
+            raise CoveyError(f"`{tool}` was not found; this needs Linux, root, and the {package} package")
+    if os.geteuid():
+        raise CoveyError("making network namespaces needs root; run it with sudo")
+    made = Network(count)
+    names = [made.hub, *made.nodes]
+    try:
+        _run(["ip", "-batch", "-"], *(f"netns add {name}" for name in names))
+        hub = ["link add name air up type bridge"]
+        for node, name in enumerate(made.nodes):
+            hub += [f"link add name port{node} up master air type veth peer name radio netns {name}"]
+        _run(["ip", "-n", made.hub, "-batch", "-"], *hub)
+        for node, name in enumerate(made.nodes):
+            _run(["ip", "-n", name, "-batch", "-"], f"addr add {host(node)}/24 brd + dev radio", "link set radio up")
+        made.lose(0)
+        yield made
+    finally:
+        with contextlib.suppress(CoveyError):  # some were never made
+            _run(["ip", "-force", "-batch", "-"], *(f"netns delete {name}" for name in names))
+
+
+def _run(command: list[str], *lines: str) -> None:
+    # In a session of its own, so that Ctrl-C does not stop it halfway.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as child:
+        _, errors = child.communicate("\n".join(lines) + "\n")
+    if child.returncode:
+        reason = errors.strip().partition("\n")[0]
+        raise CoveyError(f"{' '.join(command)}: {reason}; it needs full root, and veth, bridge and nftables support")
