@@ -8,7 +8,7 @@ from groundstation.commands.init import add_fleet_file
 from groundstation.missions import plan, poly, prepare, text, zones
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS
-from groundstation.requests import assign
+from groundstation.moves import assign
 from onboard import fleetfile
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError

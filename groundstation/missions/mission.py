@@ -16,7 +16,7 @@ from groundstation.missions.paths import speeds, thinned
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS, Ending, Item, interpret
 from groundstation.missions.timing import timed
-from groundstation.requests import assign
+from groundstation.moves import assign
 from onboard.errors import CoveyError
 from onboard.fleet import TICK, Fleet
 from onboard.vectors import Array
