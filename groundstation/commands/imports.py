@@ -9,6 +9,7 @@ from groundstation.missions import plan, poly, prepare, text, zones
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS
 from groundstation.moves import assign
+from groundstation.swarm import endurance_left
 from onboard import fleetfile
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
     add_placement(parser)
     parser.add_argument(
-        "--endurance", type=between(1, MAX_SECONDS, float), default=600.0, metavar="S", help="of flight; default: 600"
+        "--endurance", type=between(1, MAX_SECONDS, float), metavar="S", help="of flight; default: a full battery"
     )
     parser.add_argument("--keep-out", action="store_true", help="make a .poly a keep-out zone")
     parser.add_argument("--replace", action="store_true", help="remove the fleet's zones of the kinds imported")
@@ -52,7 +53,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
             result["fence"] = changes | _remarks(fleet)
         if has_mission:
             place = {"origin": tuple(args.origin), "heading": args.heading}
-            result["mission"] = prepare(args.file, fleet, _formed(fleet), endurance=args.endurance, **place).summary()
+            endurance = args.endurance or min(endurance_left(fleet, drone, 100) for drone in fleet.ids)
+            result["mission"] = prepare(args.file, fleet, _formed(fleet), endurance=endurance, **place).summary()
     except CoveyError as error:
         if after == before:
             raise

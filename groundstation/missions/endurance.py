@@ -6,10 +6,10 @@ import numpy as np
 
 from groundstation.missions.bounds import blocked
 from groundstation.missions.limits import slowest
-from groundstation.missions.route import Ending
 from onboard.behaviours.routes import Roadmap
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
+from onboard.orders import Ending
 from onboard.safety.fence import Airspace
 from onboard.vectors import LEVEL, VERTICAL, Array, to_planes
 

@@ -14,11 +14,12 @@ from groundstation.missions.limits import Where, check_motion, slowest
 from groundstation.missions.pairs import Meeting, check_spacing
 from groundstation.missions.paths import speeds, thinned
 from groundstation.missions.places import REACH
-from groundstation.missions.route import MAX_SECONDS, Ending, Item, interpret
+from groundstation.missions.route import MAX_SECONDS, Item, interpret
 from groundstation.missions.timing import timed
 from groundstation.moves import assign
 from onboard.errors import CoveyError
 from onboard.fleet import TICK, Fleet
+from onboard.orders import Ending
 from onboard.vectors import Array
 
 PACE = 0.9  # share of the limits that a route uses; the rest lets a drone that is behind catch up

@@ -4,11 +4,11 @@ import bisect
 
 import numpy as np
 
+from onboard.behaviours.trajectory import MAX_ROWS
 from onboard.errors import CoveyError
 from onboard.vectors import Array, to_planes
 
 TOLERANCE = 0.05  # m
-MAX_ROWS = 5000  # for each drone; they go over the radio
 
 
 def at(path: Array, times: Array) -> Array:

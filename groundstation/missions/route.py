@@ -1,7 +1,7 @@
 """What MAVLink mission items mean for the centre of a formation."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
@@ -10,9 +10,9 @@ from groundstation.missions.places import REACH, place
 from groundstation.missions.text import naming
 from onboard.errors import CoveyError
 from onboard.fleet import Site
+from onboard.orders import Ending
 from onboard.vectors import Array
 
-Ending = Literal["hold", "land", "return"]
 MAX_ITEMS = 2000
 MAX_SECONDS = 86_400.0
 SLOWEST = 0.01  # m/s

@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from groundstation import requests
 from groundstation.cli import say
-from groundstation.station import ORDER_LIFE, Station
+from groundstation.station import Station
 from groundstation.template import FIRST_PORT, fleet_text
+from groundstation.tickets import ORDER_LIFE
 from onboard import fleetfile
 from onboard.agent import Agent
 from onboard.errors import CoveyError
@@ -47,7 +48,9 @@ class Swarm:
         self.fleet, self.radio, self.meshes, self.rng, self.keys = fleet, radio, meshes, rng, Keys.generate()
         self.station = Station(fleet, self.keys)
         self.vehicles = [
-            Vehicle(np.array([*drone.home, -6.0]), located=True, armed=True, airborne=True, mode=Mode.GUIDED)
+            Vehicle(
+                np.array([*drone.home, -6.0]), located=True, armed=True, airborne=True, mode=Mode.GUIDED, linked=True
+            )
             for drone in fleet.drones
         ]
         self.ages: list[int] = []  # ms, of each peer's newest frame on each drone's tick
