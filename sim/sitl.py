@@ -23,7 +23,7 @@ from onboard.keys import Keys
 from sim import firmware
 from sim.faults import RADIO, Fault, Injector
 from sim.flights import taken_off
-from sim.hub import Hub
+from sim.hub import Hub, Inlet
 from sim.processes import Processes
 from sim.truth import Truth
 
@@ -111,15 +111,16 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
         raise CoveyError(f"at most {MAX_DRONES} drones can run as processes; use `covey sim` for more")
     if "px4" in real and (unable := [fault.kind for fault in setup.faults if fault.kind in ("wind", "gps-jump")]):
         raise CoveyError(f"--fault {unable[0]}: PX4's own simulator has no such setting; leave out --px4")
-    ports = _free_ports(4 * count + 2)
+    ports = _free_ports(5 * count + 2)
     fleet, truth_port = _on_loopback(fleet, ports, "px4" in real), ports.pop()
     if fleet.behaviour:
         path, kind = locate(fleet.behaviour, setup.file.parent if setup.file else Path())
         fleet = replace(fleet, behaviour=f"{path}:{kind}")
     # Radio faults need every frame to pass through the hub. Without them, the nodes talk directly.
-    hub, hub_ports = Hub(fleet, setup.seed), [ports.pop() for _ in range(count)]
+    hub, inlets = Hub(fleet, setup.seed), [ports.pop() for _ in range(count + 1)]
+    nowhere = [ports.pop() for _ in range(count - 1)]
     hubbed = any(fault.kind in RADIO for fault in setup.faults)
-    copies = [hub.fleet_for(index, hub_ports) if hubbed else fleet for index in range(count + 1)]
+    copies = [hub.fleet_for(i, [inlet, *nowhere]) if hubbed else fleet for i, inlet in enumerate(inlets)]
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="covey-")))
         keys = Keys.generate()  # of its own, so that it cannot command real aircraft
@@ -143,7 +144,8 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
             stack.callback(opened[0].close)
 
         await listen(truth_port, rehearsal.truth)
-        await listen(hub_ports[0], hub)
+        for sender, inlet in enumerate(inlets):
+            await listen(inlet, Inlet(hub, sender))
         kinds = [fleet.airframe(index).autopilot for index in range(count)]
         if simulated := [drone for drone, kind in zip(fleet.ids, kinds, strict=True) if kind not in real]:
             command = sys.executable, "-m", "sim.autopilot.fleet", folder / "fleet-0.toml", truth_port, *simulated

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 POSITION_LIFE, STATUS_LIFE = 0.5, 3.0  # s
 DRIFT = 0.1  # s per s by which the autopilot's clock may fall behind ours; simulated firmware does, under load
+ENOUGH_FIXES = 15  # for one of them to have been read as soon as it came
 YEAR_2020 = 1_577_836_800  # an autopilot without GPS time reports less
 # Attitude, both velocities, absolute position and height. ArduPilot sends positions half a minute before these are set.
 HEALTHY = 1 | 2 | 4 | 16 | 32
@@ -33,7 +34,7 @@ class Telemetry:
         self._healthy, self._fix, self._boot = False, None, math.inf  # `_boot`: when it started, on our clock
         modes = {Mode.GUIDED: flavour.guided, Mode.LAND: flavour.land, Mode.HOLD: flavour.hold}
         self._modes = {flavour.custom_mode(numbers): mode for mode, numbers in modes.items() if numbers}
-        self._warned = False
+        self._warned, self._fixes = False, 0
 
     def take(self, now: float, message: Any) -> None:
         kind = message.get_msgId()
@@ -42,7 +43,7 @@ class Telemetry:
             rebooted = self._fix is not None and message.time_boot_ms < self._fix.time_boot_ms - 1000
             allowed = math.inf if rebooted else self._boot + DRIFT * (now - self.heard.get(kind, now))
             self._boot, self._fix = min(allowed, now - message.time_boot_ms / 1000), message
-            self.above_home = message.relative_alt / 1000
+            self.above_home, self._fixes = message.relative_alt / 1000, 1 + self._fixes * (not rebooted)
         elif kind == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
             if message.autopilot != self.flavour.autopilot:
                 self._wrong_flavour(message.autopilot)
@@ -58,7 +59,7 @@ class Telemetry:
         elif kind == mavlink.MAVLINK_MSG_ID_SYS_STATUS:
             self.battery = message.battery_remaining
         elif kind == mavlink.MAVLINK_MSG_ID_SYSTEM_TIME:
-            if message.time_unix_usec > YEAR_2020 * 1e6 and self._fix is not None:
+            if message.time_unix_usec > YEAR_2020 * 1e6 and self._fixes >= ENOUGH_FIXES:
                 self.gps_offset = message.time_unix_usec / 1e6 - message.time_boot_ms / 1000 - self._boot
         elif kind == mavlink.MAVLINK_MSG_ID_STATUSTEXT and message.severity <= mavlink.MAV_SEVERITY_WARNING:
             if message.text != self.complaint:

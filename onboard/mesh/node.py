@@ -76,8 +76,8 @@ class Node:
 
     def unknown(self) -> Array:
         """Which drones could be flying without our having any state of them."""
-        possible = (self.on_roster | (self.leases.seen > NEVER)) & (self.down == NEVER)
-        missing: Array = possible & (self.states["stamp"] == NEVER) & (self.states["node"] != self.index)
+        possible = (self.on_roster & (self.down == NEVER)) | (self.leases.seen > self.down)
+        missing: Array = possible & (self.states["stamp"] <= self.down) & (self.states["node"] != self.index)
         return missing
 
     def leased(self, now: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onboard.fleet import Fleet
-from onboard.mesh.frames import GROUNDED, NEVER
+from onboard.mesh.frames import GROUNDED
 from onboard.mesh.node import Node
 from onboard.safety.guard import Traffic
 from onboard.safety.intents import plans_of
@@ -22,7 +22,7 @@ class Regions:
 
     def traffic(self, node: Node, now: int, mates: Sequence[int] = ()) -> Traffic:
         """Consensus keeps `mates` in step with us, so only the barrier and the gate look at them."""
-        known = (node.states["stamp"] > np.maximum(node.down, NEVER)) & (node.states["node"] != node.index)
+        known = (node.states["stamp"] > node.down) & (node.states["node"] != node.index)
         peers = np.flatnonzero(known)
         states, bodies = node.states.take(peers), self.kinds.take(peers, 0)
         stamp, motion = states["stamp"], to_planes(states["motion"])

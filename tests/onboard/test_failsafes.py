@@ -3,7 +3,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from groundstation import requests
 from onboard.clock import FleetClock

@@ -1,4 +1,4 @@
-"""Flights for real firmware. test_firmware.py runs this in a network namespace: FLIGHT AUTOPILOT BINARY DRONES."""
+"""Flights for real firmware. test_firmware.py runs this in a network namespace: FLIGHT AUTOPILOT BINARY DRONES [FOLDER]."""
 
 import asyncio
 import io
@@ -96,10 +96,12 @@ def field_day(operator, rehearsal, notes):
     yield from operator.land()
 
 
-async def main(flight, kind, binary, drones):
+async def main(flight, kind, binary, drones, *record):
     fleet, notes = stock(int(drones), kind), {}
     faults = [Fault.parse("loss=0.3", fleet)] if flight == "bad_radio" else []
-    async with rehearse(fleet, Setup({kind: Path(binary).resolve()}, faults)) as rehearsal:
+    async with rehearse(
+        fleet, Setup({kind: Path(binary).resolve()}, faults, record=Path(*record) if record else None)
+    ) as rehearsal:
         result = await fly(rehearsal, lambda operator: globals()[flight](operator, rehearsal, notes))
     print(json.dumps(result | notes))
 

@@ -29,8 +29,8 @@ def simulate(law, graph, gain, steering=0.0, seconds=60.0, step=0.01, lag=0.0, d
     push[0, 0] = steering
     for _ in range(round(seconds / step)):
         wanted, rate = consensus(law, gain * graph.adjacency, history[0], history[0], push, limit)
+        state = state + step * np.stack([velocity if lag else wanted, rate], 1)
         velocity = velocity + (wanted - velocity) * (step / lag) if lag else wanted
-        state = state + step * np.stack([velocity, rate], 1)
         history = [*history[1:], state]
     return state, velocity
 
