@@ -9,6 +9,7 @@ swarm.land()
 """
 
 import json
+import logging
 import secrets
 import time
 import urllib.error
@@ -24,6 +25,8 @@ import numpy as np
 from groundstation.requests import PIECE
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
+
+log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 POLL = 0.1  # s
@@ -147,6 +150,8 @@ class Swarm:
         positions = {i: np.array(row["position"]) for i, row in rows.items()}
         endurance = min(endurance_left(self.fleet, i, row["battery"]) for i, row in rows.items())
         mission = prepare(Path(path), self.fleet, positions, origin=origin, heading=heading, endurance=endurance)
+        for note in mission.notes:
+            log.warning("%s: %s", path, note)
         number, paths = secrets.randbits(48) + 1, mission.paths
         pieces = [
             (i, first, path[first : first + PIECE]) for i, path in paths.items() for first in range(0, len(path), PIECE)

@@ -67,7 +67,7 @@ class Rehearsal:
             yield
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     """Ports that are free for both TCP and UDP, below the range that outgoing connections draw from."""
     with contextlib.ExitStack() as held:
         anchor = held.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -111,7 +111,7 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
         raise CoveyError(f"at most {MAX_DRONES} drones can run as processes; use `covey sim` for more")
     if "px4" in real and (unable := [fault.kind for fault in setup.faults if fault.kind in ("wind", "gps-jump")]):
         raise CoveyError(f"--fault {unable[0]}: PX4's own simulator has no such setting; leave out --px4")
-    ports = _free_ports(5 * count + 2)
+    ports = free_ports(5 * count + 2)
     fleet, truth_port = _on_loopback(fleet, ports, "px4" in real), ports.pop()
     if fleet.behaviour:
         path, kind = locate(fleet.behaviour, setup.file.parent if setup.file else Path())

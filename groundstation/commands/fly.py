@@ -2,14 +2,14 @@ import argparse
 from pathlib import Path
 
 from groundstation.cli import say
+from groundstation.commands.imports import add_placement
 from groundstation.swarm import Swarm
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("mission", type=Path, help="a .plan, a .waypoints, or a Skybrush show")
     parser.add_argument("--fleet", type=Path, default=Path("fleet.toml"), help="default: fleet.toml")
-    parser.add_argument("--origin", type=float, nargs=2, default=(0, 0), metavar=("NORTH", "EAST"), help="of a show, m")
-    parser.add_argument("--heading", type=float, default=0.0, metavar="DEGREES", help="of a show")
+    add_placement(parser)
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:

@@ -115,9 +115,10 @@ class Driver:
     def _land(self, directive: Directive) -> None:
         if self.telemetry.landed_state == mavlink.MAV_LANDED_STATE_ON_GROUND:
             self._command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0)
-        elif self._vehicle.linked and self._vehicle.mode in (Mode.GUIDED, Mode.LAND):  # else a pilot may have it
-            if not self._enter(Mode.LAND) and not self._mode_reached:
-                self._setpoint(directive.velocity * (1, 1, 0))
+            return
+        ours = self._vehicle.linked and self._vehicle.mode in (Mode.GUIDED, Mode.LAND)  # or a pilot may have it
+        if ours and not self._enter(Mode.LAND) and not self._mode_reached:
+            self._setpoint(directive.velocity * (1, 1, 0))
 
     def _enter(self, mode: Mode) -> bool:
         """Ask for a mode until it shows, and never again: if it then changes, someone else changed it."""

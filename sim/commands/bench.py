@@ -5,6 +5,7 @@ from groundstation.cli import between
 
 BENCHMARKS = {
     "avoidance": ("sim.bench.avoidance", "arrival times and near misses beside ORCA, and the time that a tick takes"),
+    "mesh": ("sim.bench.mesh", "the age of states and the reach of orders under real packet loss; needs root"),
 }
 
 

@@ -7,6 +7,7 @@ from groundstation import requests
 from groundstation.station import UnconfirmedError
 from onboard.errors import CoveyError
 from onboard.supervisor import Alert
+from sim.radio import Conditions
 from sim.world import nearest
 from tests.support import Flight, stock
 
@@ -164,3 +165,28 @@ def test_a_path_is_flown_on_time_pauses_together_and_needs_no_station(flight):
 def test_a_path_that_starts_elsewhere_is_refused(flight):
     load(flight, 1, [(0, 50, 50, -6), (5, 55, 50, -6)])
     assert flight.ask(requests.Play(mission=5, counts={1: 2})) == {1: "not_at_start"}
+
+
+def test_land_sent_just_before_a_drone_comes_into_range_is_repeated_until_it_is_obeyed():
+    flight = Flight(stock(3), "partition=2@0+4").airborne()
+    flight.run(1)
+    began = flight.now
+    assert set(flight.ask(requests.Land()).values()) == {"accepted"}
+    assert flight.now - began > 2
+
+
+def test_they_form_up_through_bursts_of_loss_in_one_direction(flight):
+    rng = np.random.default_rng(0)
+    bursts = (rng.random((999, 4, 4)) < 0.3) & np.tri(4, dtype=bool)
+    flight.radio.conditions = Conditions(cut=lambda now: bursts[int(now / 0.2)])
+    move(flight, requests.Form(shape="circle"))
+    assert flight.truth == pytest.approx(np.array(list(flight.station.slots.values())), abs=1.3)
+
+
+@pytest.mark.parametrize(("stacking", "rise", "overhead"), [(None, 12, False), (2.0, 3, False), (2.0, 12, True)])
+def test_one_passes_over_another_only_if_the_fleet_stacks_and_its_height_errors_are_covered(stacking, rise, overhead):
+    flight = Flight(stock(2, safety={"stacking": stacking})).airborne()
+    east = flight.fleet.drones[0].home[1]
+    move(flight, requests.Place(points={1: (0, east, -6 - rise)}))
+    move(flight, requests.Place(points={1: (0, -3 * east, -6 - rise)}))
+    assert (nearest(np.array(flight.track)).min() < 2) == overhead

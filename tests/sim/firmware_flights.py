@@ -1,4 +1,4 @@
-"""Flights for real firmware. test_firmware.py runs this in a network namespace: FLIGHT AUTOPILOT BINARY DRONES [FOLDER]."""
+"""Flights that test_firmware.py runs in a network namespace: FLIGHT AUTOPILOT BINARY DRONES [FOLDER]."""
 
 import asyncio
 import io
@@ -38,7 +38,7 @@ def speed(status):
 
 
 def bad_radio(operator, rehearsal, notes):
-    """Across a circle of 30 m radius with 30% loss, and 3 s of silence from the moment of full speed near the middle."""
+    """Across a circle of 30 m radius with 30% loss, and 3 s of silence as they near the middle."""
     station = operator.station
     yield from operator.take_off()
     yield from operator.move("forming up", requests.Form(spacing=60 * np.sin(np.pi / len(station.ids))))

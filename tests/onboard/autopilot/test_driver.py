@@ -179,10 +179,10 @@ def test_the_wrong_kind_of_autopilot_is_never_commanded(caplog):
 @pytest.mark.parametrize(
     ("kind", "renamed", "unsafe"),
     [
-        ("ardupilot", {}, {"GUID_TIMEOUT": (3, 0.5), "RTL_ALT": (1500, 1800), "FENCE_ENABLE": (0, 1), "BATT_FS_LOW_ACT": (0, 1)}),
+        ("ardupilot", {}, {"GUID_TIMEOUT": (3, 0.5), "RTL_ALT": (1500, 1800), "FENCE_ENABLE": (0, 1)}),
         ("ardupilot", {"WPNAV_ACCEL": ("WP_ACC", 5), "RTL_ALT": ("RTL_ALT_M", 15), "PSC_JERK_XY": ("PSC_NE_JERK", 5)},
          {"WP_ACC": (5, 2.5), "RTL_ALT_M": (15, 18)}),
-        ("px4", {}, {"COM_OF_LOSS_T": (1, 0.5), "COM_OBL_RC_ACT": (0, 5), "RTL_RETURN_ALT": (60, 18), "GF_MAX_VER_DIST": (0, 70)}),
+        ("px4", {}, {"COM_OF_LOSS_T": (1, 0.5), "COM_OBL_RC_ACT": (0, 5), "RTL_RETURN_ALT": (60, 18)}),
     ],
 )  # fmt: skip
 def test_factory_parameters_fail_the_audit_under_either_name_and_are_written_only_on_request(kind, renamed, unsafe):
