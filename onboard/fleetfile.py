@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from onboard.safety.fence import Airspace
 from onboard.safety.spacing import tightest_pair
 
 MAX_FILE_BYTES = 1_000_000
-FIELDS = {field for section in Section.__subclasses__() for field in section.__struct_fields__}
+FIELDS = {name: kind for section in Section.__subclasses__() for name, kind in section.__annotations__.items()}
 
 
 def load(path: Path) -> Fleet:
@@ -71,6 +71,8 @@ def _explained(message: str) -> str:
     place, fix = place.rstrip("`"), "docs/fleet-file.md lists the fields and their limits"
     if unknown := re.search(r"unknown field `(.*)`", problem):
         fix = next((f"did you mean `{name}`?" for name in difflib.get_close_matches(unknown[1], FIELDS)), fix)
+    elif "enum value" in problem:
+        fix = f"choose from {', '.join(get_args(FIELDS[place.rpartition('.')[2]]))}"
     elif "regex" in problem:
         problem = "Expected another form"
         fix = 'write it like "192.168.4.11:14700"'

@@ -64,6 +64,7 @@ def test_files_as_people_save_them_read_the_same(tmp_path, saved):
         ("height = 6.0", "height = 1.0", "formation.height: .*between 3 and 59"),
         ("centre = [0, 0], radius", "polygon = [[0, 0], [1, 1]] }]\n# ", r"fence.keep_in\[0\]: .*three or more"),
         ('shape = "circle"', 'shape = "custom"', "formation.offsets: 0 slots for 3"),
+        ('law = "pi"', 'law = "pid"', "consensus.law: .*choose from p, pi"),
         ("[site]", "[site", "not valid TOML.*line"),
     ],
 )
