@@ -13,7 +13,7 @@ import numpy as np
 
 from onboard.behaviours.consensus import network
 from onboard.behaviours.shapes import slots
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import FORMAT, MAX_CORNERS, Fleet, Section
 from onboard.safety.fence import Airspace
 from onboard.safety.spacing import tightest_pair
@@ -23,16 +23,10 @@ FIELDS = {name: kind for section in Section.__subclasses__() for name, kind in s
 
 
 def load(path: Path) -> Fleet:
-    try:
+    with naming(path, "`covey init` writes a fleet file"):
         if path.stat().st_size > MAX_FILE_BYTES:
             raise CoveyError(f"larger than {MAX_FILE_BYTES:,} bytes, so it is not a fleet file")
         return parse(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise CoveyError(f"{path}: {error.strerror}; `covey init` writes a fleet file") from None
-    except UnicodeError:
-        raise CoveyError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except CoveyError as error:
-        raise CoveyError(f"{path}: {error}") from None
 
 
 def parse(text: str) -> Fleet:

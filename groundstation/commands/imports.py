@@ -12,7 +12,7 @@ from groundstation.moves import assign
 from groundstation.swarm import endurance_left
 from onboard import fleetfile
 from onboard.behaviours.shapes import slots
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import Fence, Fleet
 from onboard.safety.fence import Airspace
 from onboard.vectors import Array
@@ -42,11 +42,11 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     fleet = old = fleetfile.load(args.fleet)
     result: dict[str, object] = {}
     before = after = args.fleet.read_bytes().decode("utf-8-sig")  # as bytes, to keep its line endings
-    with text.naming(args.file):
+    with naming(args.file):
         drawn, has_mission = _contents(args, fleet)
     try:
         if drawn.keep_in or drawn.keep_out:
-            with text.naming(args.file):
+            with naming(args.file):
                 after, changes = zones.merged(before, fleet.fence, drawn, args.replace)
                 fleet = fleetfile.parse(after)
                 zones.check_overlap(fleet.fence)

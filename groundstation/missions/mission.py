@@ -17,7 +17,7 @@ from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS, Item, interpret
 from groundstation.missions.timing import timed
 from groundstation.moves import assign
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import TICK, Fleet
 from onboard.orders import Ending
 from onboard.vectors import Array
@@ -82,7 +82,7 @@ def prepare(
     _check_arguments(fleet, positions, origin, heading, endurance)
     fleet = replace(fleet, drones=tuple(drone for drone in fleet.drones if drone.id in positions))
     here, suffix = np.array([positions[drone] for drone in fleet.ids], float), path.suffix.lower()
-    with text.naming(path):
+    with naming(path):
         if suffix in (".zip", ".csv") or path.is_dir():
             draft = _show(skybrush.read(path, len(here)), fleet, here, origin, heading)
         elif suffix not in (".plan", ".waypoints"):
@@ -152,7 +152,7 @@ def _show(tracks: dict[str, Array], fleet: Fleet, here: Array, origin: tuple[flo
     names, lowest, climb = list(tracks), _lowest(fleet), float(slowest(fleet)[1][1])
     raised = []
     for name, track in tracks.items():
-        with text.naming(repr(name) if name else "the show"):
+        with naming(repr(name) if name else "the show"):
             raised.append(show.lifted(show.placed(track, origin, heading), lowest, climb))
     takes_off, lands = ([bool(track[row, 3] < lowest) for track in tracks.values()] for row in (0, -1))
     first, last = show.active(raised)
@@ -168,7 +168,7 @@ def _show(tracks: dict[str, Array], fleet: Fleet, here: Array, origin: tuple[flo
 
     paths, notes = {}, []
     for drone, i in chosen.items():
-        with text.naming(repr(names[i]) if names[i] else "the show"):
+        with naming(repr(names[i]) if names[i] else "the show"):
             paths[drone] = thinned(show.between(raised[i], start, end))
     if any(takes_off + lands):
         notes.append(f"take-off and landing are raised to {lowest:g} m, and the show runs from its own {start:.1f} s")

@@ -6,8 +6,7 @@ import msgspec
 
 from groundstation.missions.places import place, polygon
 from groundstation.missions.route import Item
-from groundstation.missions.text import naming
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import Fence, Length, Site, Zone
 
 LatLon = Annotated[list[float], msgspec.Meta(min_length=2, max_length=3)]

@@ -1,8 +1,8 @@
 """Mission Planner's .poly: a latitude and a longitude on each line."""
 
 from groundstation.missions.places import place, polygon
-from groundstation.missions.text import Row, naming, number, table
-from onboard.errors import CoveyError
+from groundstation.missions.text import Row, number, table
+from onboard.errors import CoveyError, naming
 from onboard.fleet import Site, Zone
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from groundstation.missions.places import REACH, place
-from groundstation.missions.text import naming
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import Site
 from onboard.orders import Ending
 from onboard.vectors import Array

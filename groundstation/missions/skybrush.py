@@ -11,7 +11,7 @@ import numpy as np
 from groundstation.missions import text
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.vectors import Array
 
 MAX_SHOW_BYTES = 100_000_000  # all files together, unpacked
@@ -90,7 +90,7 @@ def _read_folder(folder: Path, count: int) -> dict[str, Array]:
     _check_sizes({name: text.size_of(folder / name) for name in names}, count)
     tracks = {}
     for name in names:
-        with text.naming(repr(name)):
+        with naming(repr(name)):
             tracks[name] = parse(text.read(folder / name))
     return tracks
 
@@ -103,7 +103,7 @@ def _read_zip(path: Path, count: int) -> dict[str, Array]:
             members = [one for one in archive.infolist() if _wanted(PurePosixPath(one.filename.replace("\\", "/")))]
             _check_sizes({member.filename: member.file_size for member in members}, count)
             for member in sorted(members, key=lambda member: member.filename):
-                with text.naming(repr(member.filename)):
+                with naming(repr(member.filename)):
                     if member.filename in tracks:
                         raise CoveyError("it is in the archive twice; remove one")
                     # zipfile bounds what it unpacks only for these two methods, and only when given a size.

@@ -1,10 +1,8 @@
 """Text and tables of numbers, as people and spreadsheets save them."""
 
-import contextlib
 import csv
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from onboard.errors import CoveyError
@@ -16,19 +14,6 @@ Row = tuple[int, list[str]]  # a line's number, and its cells
 _NUMERIC = re.compile(r"[-+]?([.,]?\d|(nan|inf|infinity)$)", re.IGNORECASE)
 _COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's error, such as #REF!
 _SPACED = re.compile(r"[\d\"] +[-+\d\"]")
-
-
-@contextlib.contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Start the message of whatever goes wrong with the name of its source."""
-    try:
-        yield
-    except OSError as error:
-        raise CoveyError(f"{source}: {error.strerror or error}; check the path and its permissions") from None
-    except UnicodeError:
-        raise CoveyError(f"{source}: not UTF-8 text; save it as UTF-8") from None
-    except CoveyError as error:
-        raise CoveyError(f"{source}: {error}") from None
 
 
 def check_size(size: int, limit: int = MAX_BYTES) -> None:
