@@ -2,55 +2,48 @@
 
 import asyncio
 import contextlib
-import logging
 import os
-import sqlite3
+import re
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
 
 from groundstation import web
+from groundstation.desk import Desk
+from groundstation.gather import Gatherer
 from groundstation.recording import Recording
-from groundstation.requests import Request
 from groundstation.station import Station
 from groundstation.swarm import address_file
-from groundstation.tickets import Ticket
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
 from onboard.mesh.transport import Transport
 
-log = logging.getLogger(__name__)
 
-
-class Service:
+class Service(Desk):
     def __init__(self, station: Station, mesh: Transport, recording: Recording) -> None:
-        self.station, self.mesh, self.recording = station, mesh, recording
-        self.url, self._complained = "", False
+        super().__init__(station, recording)
+        self.mesh, self.gatherer = mesh, Gatherer(station, recording, self.boxes)
+        self.url = self.viewer_url = ""
         self.silenced = False  # a rehearsal can switch it off
-
-    def command(self, request: Request) -> Ticket:
-        ticket = self.station.command(request)
-        self._record(lambda: self.recording.order(ticket))
-        return ticket
 
     async def run(self, script: Iterable[None]) -> None:
         """Tick once for each step of `script`."""
         due = time.monotonic()
         for _ in script:
             inbox = self.mesh.receive()
-            if not self.silenced and (frame := self.station.step(time.monotonic(), inbox)):
-                self.mesh.send(frame)
-                self._record(lambda: self.recording.step(self.station))
+            if not self.silenced:
+                if frame := self.station.step(time.monotonic(), inbox):
+                    self.mesh.send(frame)
+                    self.gatherer.step()
+                self.stepped()
             due = max(due + TICK, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
 
-    def _record(self, write: Callable[[], None]) -> None:
-        try:
-            write()
-        except sqlite3.Error as error:  # a full disk must not take away the operator's commands
-            if not self._complained:
-                log.error("%s: %s; the flight is no longer being recorded", self.recording.path, error)
-            self._complained = True
+
+def _token_left_in(path: Path) -> str | None:
+    """A station that was killed leaves its address behind. With the same token, open pages and scripts carry on."""
+    found = re.fullmatch(rb"http://\S+/#([\w-]{22})", path.read_bytes()) if path.is_file() else None
+    return found[1].decode() if found else None
 
 
 @contextlib.contextmanager
@@ -65,14 +58,19 @@ def _advertised(path: Path, url: str) -> Iterator[None]:
 
 
 @contextlib.asynccontextmanager
-async def serve(fleet: Fleet, keys: Keys, folder: Path, port: int, file: Path | None = None) -> AsyncIterator[Service]:
+async def serve(
+    fleet: Fleet, keys: Keys, folder: Path, port: int, file: Path | None = None, host: str = web.LOOPBACK
+) -> AsyncIterator[Service]:
     """`folder` takes the recording. Scripts find the station by its fleet `file`."""
     async with contextlib.AsyncExitStack() as stack:
-        listener = stack.enter_context(web.listen(port))
+        listener = stack.enter_context(web.listen(port, host))
         mesh = stack.enter_context(contextlib.closing(Transport(fleet, len(fleet.drones))))
         recording = stack.enter_context(contextlib.closing(Recording(folder, fleet)))
         service = Service(Station(fleet, keys), mesh, recording)
-        service.url = await stack.enter_async_context(web.serve(listener, service.station, service.command))
+        stack.push_async_callback(service.gatherer.close)
+        token = _token_left_in(address_file(file)) if file else None
+        serving = web.serve(listener, recording.path, service, token)
+        service.url, service.viewer_url = await stack.enter_async_context(serving)
         if file:
             stack.enter_context(_advertised(address_file(file), service.url))
         yield service

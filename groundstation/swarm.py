@@ -8,7 +8,10 @@ swarm.form("v")
 swarm.land()
 """
 
+import atexit
+import contextlib
 import json
+import os
 import secrets
 import time
 import urllib.error
@@ -29,6 +32,8 @@ Row = dict[str, Any]
 POLL = 0.1  # s
 SILENT = 10.0  # s after which a wait gives up on a drone
 UPLOADS = 4  # pieces in the air at once
+OPERATOR = f"script {os.getpid()}"  # one process is one operator, however many Swarms it makes
+LOCKED = 423  # HTTP status while someone else is operating
 
 
 def address_file(fleet: Path) -> Path:
@@ -56,12 +61,14 @@ class Swarm:
             raise CoveyError(f"{fleet}: no station is running on it; start `covey station` or `covey sitl`") from None
         self._origin, _, self._token = address.strip().partition("/#")
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # the token stays on this machine
+        self._operating = False
         self.patience, self.fleet = patience, msgspec.convert(self.get("fleet"), Fleet)
 
     def get(self, what: str, body: Row | None = None) -> Any:
         """One call of the HTTP API."""
         data = None if body is None else msgspec.json.encode(body, enc_hook=lambda value: value.tolist())
-        request = urllib.request.Request(f"{self._origin}/api/{what}", data, {"Authorization": f"Bearer {self._token}"})
+        headers = {"Authorization": f"Bearer {self._token}", "Covey-Operator": OPERATOR}
+        request = urllib.request.Request(f"{self._origin}/api/{what}", data, headers)
         try:
             with self._opener.open(request, timeout=15) as response:
                 return json.load(response)
@@ -69,6 +76,8 @@ class Swarm:
             reply = (
                 json.load(error) if error.headers.get_content_type() == "application/json" else {"error": str(error)}
             )
+            if error.code == LOCKED:  # no drone has refused, so callers that expect refusals must not swallow this
+                raise CoveyError(reply["error"]) from None
             raise RefusedError(reply["error"], reply) from None
         except OSError:
             raise CoveyError(f"no station answers at {self._origin}; start `covey station` or `covey sitl`") from None
@@ -80,10 +89,20 @@ class Swarm:
 
     def send(self, command: str, to: Iterable[int] = (), **fields: object) -> Row:
         """Give any command, and wait only for the answers."""
+        if not self._operating:
+            self._operating = True
+            atexit.register(self.release)
         reply: Row = self.get("commands", {"command": command, "to": list(to), **fields})
         if refused := {drone: why for drone, why in reply.get("answers", {}).items() if why != "accepted"}:
             raise RefusedError(f"{command}: " + ", ".join(f"drone {i} {why}" for i, why in refused.items()), reply)
         return reply
+
+    def release(self) -> None:
+        """Let someone else operate at once. This also happens when the script ends."""
+        self._operating = False
+        atexit.unregister(self.release)
+        with contextlib.suppress(CoveyError):
+            self.get("control", {"action": "release"})
 
     def take_off(self, height: float | None = None, to: Sequence[int] = (), override: Sequence[str] = ()) -> None:
         """Waits first for the preflight checks to pass, apart from those in `override`."""

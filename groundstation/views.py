@@ -2,43 +2,38 @@
 
 from typing import Any
 
-import numpy as np
+from groundstation.samples import Sample, Sampler
+from groundstation.scene import Scene
+from groundstation.station import SILENT, Station
+from onboard.preflight import BINDING, CHECKS, SOFTWARE
+from onboard.supervisor import Phase
 
-from groundstation.station import SILENT, Station, measured
-from onboard.preflight import CHECKS, SOFTWARE
-from onboard.supervisor import Alert, Event, Phase
+
+class Live:
+    """Keeps what has not changed from one view to the next."""
+
+    def __init__(self, station: Station) -> None:
+        self.station, self.scene, self._sampler = station, Scene(station.fleet), Sampler(station.fleet)
+        self._samples: dict[int, Sample] = {}
+
+    def state(self) -> dict[str, Any]:
+        station, before, self._samples = self.station, self._samples, {}
+        for index, drone in enumerate(station.ids):
+            if (frame := station.node.frames.get(index)) and frame.status:
+                old = before.get(drone)
+                self._samples[drone] = old if old and old.stamp == frame.stamp else self._sampler.of_frame(frame)
+        view = self.scene.view(station.now, self._samples)
+        for index, (row, listed) in enumerate(zip(view["drones"], station.node.on_roster.tolist(), strict=True)):
+            if row["phase"] != "unheard":
+                row["on_roster"] = listed
+            elif index in station.node.mismatched:
+                row["alerts"] = ["fleet_file_differs"]
+        view["orders"] = [ticket.view(station.now) for ticket in station.tickets.issued if ticket.name != "load"]
+        return view
 
 
 def state(station: Station) -> dict[str, Any]:
-    drones = [_drone(station, index) for index in range(len(station.ids))]
-    accessible = set(station.fleet.consensus.accessible or station.ids)
-    steered = [row["position"] for row in drones if row["id"] in accessible and row.get("position")]
-    return {
-        "time": station.now / 1000,
-        "drones": drones,
-        "mean": np.mean(steered, 0).round(2).tolist() if steered else None,
-        "orders": [ticket.view(station.now) for ticket in station.tickets.issued if ticket.name != "load"],
-    }
-
-
-def _drone(station: Station, index: int) -> dict[str, Any]:
-    frame, drone = station.node.frames.get(index), station.ids[index]
-    if not (frame and (status := frame.status)):
-        return {"id": drone, "phase": "unheard", "alerts": ["fleet_file_differs"] * (index in station.node.mismatched)}
-    position, velocity = measured(status).round(2).tolist()
-    return {
-        "id": drone,
-        "phase": status.phase.name.lower(),
-        "cause": Event(status.cause).name.lower() if status.cause else None,
-        "alerts": Alert(status.alerts).names(),
-        "age": max(station.now - frame.stamp, 0) / 1000,
-        "position": position if status.phase != Phase.STARTING else None,
-        "velocity": velocity,
-        "battery": status.battery,
-        "fix": status.fix,
-        "group": status.formation,
-        "on_roster": bool(station.node.on_roster[index]),
-    }
+    return Live(station).state()
 
 
 def preflight(station: Station) -> dict[str, Any]:
@@ -65,7 +60,8 @@ def preflight(station: Station) -> dict[str, Any]:
                 "id": drone,
                 "verdict": "no-go" if failed else "go" if waiting else "flying",
                 "problems": [
-                    {"check": name, "reason": why, "fix": CHECKS.get(name, "")} for name, why in failed.items()
+                    {"check": name, "reason": why, "fix": CHECKS.get(name, ""), "binding": name in BINDING}
+                    for name, why in failed.items()
                 ],
                 "parameters": {name: {"is": value, "wanted": wanted} for name, (value, wanted) in wrong.items()},
             }

@@ -1,109 +1,96 @@
-"""The page and its API, on loopback. Scripts use the same API; docs/station.md describes it."""
+"""The web server: the page, and the guard in front of the API. docs/station.md describes both."""
 
-import asyncio
 import contextlib
+import hmac
+import ipaddress
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from groundstation import views
-from groundstation.requests import Request, Steer
-from groundstation.station import Station, UnconfirmedError
-from groundstation.tickets import Ticket
+from groundstation import api
+from groundstation.control import BusyError
+from groundstation.desk import Desk
+from groundstation.station import UnconfirmedError
 from onboard.errors import CoveyError
-from onboard.fleet import TICK
 
-PORT = 8470
+PORT, LOOPBACK = 8470, "127.0.0.1"
 PAGE = Path(__file__).with_name("page")
-MAX_REQUEST_BYTES = 65_536
-STREAM_PERIOD = 0.1  # s
-_REQUESTS: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
+SEND_BUFFER = 131_072  # bytes; a slow viewer skips states instead of queueing them
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError:
+        if ipaddress.IPv4Address(host).is_unspecified:
+            raise ValueError(host)
+        listener = socket.create_server((host, port))
+    except ValueError:
+        raise CoveyError(f"--host {host}: give this machine's own IPv4 address on the tablet's network") from None
+    except OSError as error:
         raise CoveyError(
-            f"port {port} is busy or not allowed; stop the other station, or choose one with --port"
+            f"cannot listen on {host}, port {port} ({(error.strerror or '').partition(' (')[0].lower()}); "
+            "stop the other station, or choose another with --port or --host"
         ) from None
-
-
-def _json(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)
+    return listener
 
 
 @contextlib.asynccontextmanager
-async def serve(listener: socket.socket, station: Station, command: Callable[[Request], Ticket]) -> AsyncIterator[str]:
-    """Serve until the block ends. Gives the page's address, whose fragment is the token."""
-    token, origin = secrets.token_urlsafe(16), f"http://127.0.0.1:{listener.getsockname()[1]}"
+async def serve(
+    listener: socket.socket, recording: Path, desk: Desk | None = None, token: str | None = None
+) -> AsyncIterator[tuple[str, str]]:
+    """Serve until the block ends; without a desk, only replay. Gives the operator's address and the viewers'."""
+    host, port = listener.getsockname()
+    hosts = [f"{name}:{port}".removesuffix(":80") for name in [host, *["localhost"] * (host == LOOPBACK)]]
+    origins = [f"http://{name}" for name in hosts]
+    operator = token or secrets.token_urlsafe(16)
+    tokens = {"operator": operator, "viewer": hmac.new(operator.encode(), b"viewer", "sha256").hexdigest()[:32]}
+    sockets = " ".join(f"ws://{name}" for name in hosts)  # Safari does not count these as 'self'
+    headers = {
+        "Content-Security-Policy": f"default-src 'self'; connect-src 'self' {sockets}; frame-ancestors 'none'",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+    }
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not request.path.startswith("/api/"):
+            return await handler(request)
         # Any page in the operator's browser can reach loopback, so being local proves nothing.
         given = request.headers.get("Authorization", "").removeprefix("Bearer ") or request.query.get("token", "")
-        genuine = given.isascii() and secrets.compare_digest(given, token)
-        if request.path.startswith("/api/") and not (genuine and request.headers.get("Origin", origin) == origin):
-            return _json({"error": "open the address that the station printed, with its token"}, 403)
-        return await handler(request)
+        roles = [role for role, secret in tokens.items() if given.isascii() and secrets.compare_digest(given, secret)]
+        if not roles or request.headers.get("Origin", origins[0]) not in origins:
+            return api.reply({"error": "open the address that the station printed, with its token"}, 403)
+        if roles != ["operator"] and request.method != "GET":
+            return api.reply({"error": "this token only watches; commands need the operator's address"}, 403)
+        try:
+            api.admit(request, roles[0], desk)
+            return await handler(request)
+        except UnconfirmedError as error:
+            return api.reply({"error": str(error), "confirm": error.code}, 409)
+        except BusyError as error:
+            return api.reply({"error": str(error)}, 423)
+        except (msgspec.DecodeError, UnicodeError, RecursionError, CoveyError) as error:
+            return api.reply({"error": str(error)}, 400)
 
     async def page(request: web.Request) -> web.StreamResponse:
-        return web.FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": "default-src 'self'"})
+        return web.FileResponse(PAGE / "index.html")
 
-    async def fleet(request: web.Request) -> web.Response:
-        return _json(station.fleet)
+    async def protect(request: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(headers)
 
-    async def state(request: web.Request) -> web.Response:
-        return _json(views.state(station))
-
-    async def preflight(request: web.Request) -> web.Response:
-        return _json(views.preflight(station))
-
-    async def order(request: web.Request) -> web.Response:
-        try:
-            asked = _REQUESTS.decode(await request.read())
-            ticket = command(asked)
-        except UnconfirmedError as error:
-            return _json({"error": str(error), "confirm": error.code}, 409)
-        except (msgspec.DecodeError, UnicodeError, CoveyError) as error:
-            return _json({"error": str(error)}, 400)
-        if isinstance(asked, Steer):
-            return _json({"id": ticket.order.id, "command": ticket.name})
-        while ticket.open(station.now):
-            await asyncio.sleep(TICK / 2)
-        return _json(ticket.view(station.now))
-
-    async def stream(request: web.Request) -> web.StreamResponse:
-        channel = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES)
-        await channel.prepare(request)
-        with contextlib.suppress(ConnectionError):
-            while not channel.closed:
-                await channel.send_str(msgspec.json.encode(views.state(station)).decode())
-                with contextlib.suppress(asyncio.TimeoutError):
-                    await channel.receive(STREAM_PERIOD)
-        return channel
-
-    app = web.Application(middlewares=[guard], client_max_size=MAX_REQUEST_BYTES)
-    app.add_routes(
-        [
-            web.get("/", page),
-            web.static("/page", PAGE),
-            web.get("/api/fleet", fleet),
-            web.get("/api/state", state),
-            web.get("/api/preflight", preflight),
-            web.get("/api/stream", stream),
-            web.post("/api/commands", order),
-        ]
-    )
+    app = web.Application(middlewares=[guard], client_max_size=api.MAX_REQUEST_BYTES)
+    app.on_response_prepare.append(protect)
+    app.add_routes([web.get("/", page), web.static("/page", PAGE), *api.Archive(recording, bool(desk)).routes()])
+    app.add_routes(api.Live(desk).routes() if desk else [])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
-        yield f"{origin}/#{token}"
+        yield f"{origins[0]}/#{tokens['operator']}", f"{origins[0]}/#{tokens['viewer']}"
     finally:
         await runner.cleanup()

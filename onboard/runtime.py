@@ -12,6 +12,7 @@ from onboard.agent import Agent
 from onboard.autopilot.driver import Driver
 from onboard.autopilot.link import Link
 from onboard.behaviours import custom
+from onboard.boxserver import BoxServer
 from onboard.clock import FleetClock
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
@@ -36,6 +37,7 @@ class Runtime:
                 self.host = stack.enter_context(
                     contextlib.closing(custom.Host(*custom.locate(fleet.behaviour, folder)))
                 )
+            self.server = stack.enter_context(contextlib.closing(BoxServer(fleet.drones[index], keys, boxes)))
             self._open = stack.pop_all()
         self.agent, self.box = self._new_life(time.monotonic())
         self._shown = ""
@@ -54,6 +56,7 @@ class Runtime:
         vehicle = self.driver.sense(began, data)
         offset = self.driver.telemetry.gps_offset if self.fleet.safety.clock == "gps" else _system_offset()
         idle = not vehicle.armed and self.agent.supervisor.phase <= Phase.READY
+        self.server.idle = idle
         vehicle.located &= offset is not None
         jumped = offset is not None and self.clock.follow(offset, TICK, may_jump=idle or not self.agent.tracker.placed)
         # A replay starts from the agent's birth, so a long wait on the ground is cut by starting afresh.

@@ -130,6 +130,7 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
             )
         serving = service.serve(copies[-1], keys, setup.record or folder, setup.port, setup.file)
         station = await stack.enter_async_context(serving)
+        station.gatherer.drones = fleet.drones  # behind the hub, the station's own copy has dead addresses
         processes = stack.enter_context(contextlib.closing(Processes(folder)))
         rehearsal = Rehearsal(station, processes, hub, setup)
 

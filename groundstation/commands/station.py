@@ -19,24 +19,31 @@ def add_station(parser: argparse.ArgumentParser, port: int = web.PORT, record: P
     parser.add_argument("--headless", action="store_true", help="don't open a browser")
 
 
+def open_browser(url: str, args: argparse.Namespace) -> None:
+    if not args.headless:  # opening a browser can block for as long as it runs
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+
 def announce(running: service.Service, args: argparse.Namespace) -> None:
     say(f"Station: {running.url}")
+    say(f"Viewers: {running.viewer_url}")
     if args.record:
         say(f"Recording: {running.recording.path}")
-    if not args.headless:  # opening a browser can block for as long as it runs
-        threading.Thread(target=webbrowser.open, args=[running.url], daemon=True).start()
+    open_browser(running.url, args)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
     add_station(parser)
+    explanation = "this machine's address on a tablet's network; the page is not encrypted there. Default: loopback"
+    parser.add_argument("--host", default=web.LOOPBACK, metavar="ADDRESS", help=explanation)
 
 
 def run(args: argparse.Namespace) -> None:
     fleet, keys = fleetfile.load(args.fleet), Keys.load(args.fleet.parent)
 
     async def main() -> None:
-        async with service.serve(fleet, keys, args.record, args.port, args.fleet) as running:
+        async with service.serve(fleet, keys, args.record, args.port, args.fleet, args.host) as running:
             announce(running, args)
             await running.run(itertools.repeat(None))
 

@@ -1,75 +1,128 @@
-import { OLD, draw } from "./plan.js";
+// Joins the parts: the stream or a replay feeds the views, and the controls always act on the live swarm.
+import { showAlerts } from "./alerts.js";
+import { Camera } from "./camera.js";
+import { drawHeights, drawPlot } from "./charts.js";
+import { Commands, refuse } from "./commands.js";
+import { byId, capital, duration, least, write } from "./common.js";
+import { History } from "./history.js";
+import { Stream, api } from "./link.js";
+import { drawPlan, outline } from "./plan.js";
+import { Replay } from "./replay.js";
+import { Steering } from "./steering.js";
+import { showBoxes, showFigures, showFleet, showOrders, showPreflight } from "./tables.js";
 
-const STEER = 2; // m/s
-const KEYS = { ArrowUp: [1, 0, 0], ArrowDown: [-1, 0, 0], ArrowRight: [0, 1, 0], ArrowLeft: [0, -1, 0], KeyW: [0, 0, -0.5], KeyS: [0, 0, 0.5] };
-const token = location.hash.slice(1);
-const byId = (id) => document.getElementById(id);
-const words = (name) => name.replaceAll("_", " ");
-const held = new Set();
-let heard = -Infinity;
+const REFRESH = 200, PREFLIGHT = 1000; // ms between updates of the tables and plots, and of the preflight table
+const REACH = 24; // px within which a click chooses a drone
+const history = new History(), chosen = new Set(), replay = new Replay(refuse), mode = document.body.classList;
+const layers = new Set([...byId("layers").querySelectorAll(":checked")].map((box) => box.name));
+// What the benchmark reads: how many plans were drawn, and the newest live state.
+export const drawn = { count: 0, history };
 
-async function api(path, body) {
-  const options = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  const reply = await (await fetch(`/api/${path}`, { ...options, headers: { Authorization: `Bearer ${token}` } })).json();
-  if (reply.error) throw new Error(reply.error);
-  return reply;
+function banner(text) {
+  write(byId("lost"), text);
+  byId("lost").hidden = !mode.toggle("lost", Boolean(text));
 }
 
-function command(body) {
-  byId("refusal").textContent = "";
-  api("commands", body).catch((error) => { byId("refusal").textContent = error.message; });
-}
-
-function element(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
-}
-
-function show(fleet, state) {
-  draw(byId("plan"), fleet, state);
-  const flying = state.drones.filter((drone) => ["holding", "flying"].includes(drone.phase) && drone.age <= OLD);
-  byId("summary").textContent = `${flying.length} of ${state.drones.length} flying`;
-  byId("drones").replaceChildren(...state.drones.map((drone) => {
-    const row = element("tr", "", drone.age > OLD ? "old" : "");
-    const height = drone.position ? `${(-drone.position[2]).toFixed(1)} m` : "";
-    const cells = [drone.id, words(drone.phase), height, drone.battery >= 0 ? `${drone.battery}%` : "", drone.age === undefined ? "" : `${drone.age.toFixed(1)} s`];
-    row.append(...cells.map((text) => element("td", text)), element("td", drone.alerts.map(words).join(", "), "bad"));
-    return row;
-  }));
-  byId("orders").replaceChildren(...state.orders.slice(-6).reverse().map((order) => {
-    const groups = {};
-    for (const [drone, answer] of Object.entries(order.answers)) (groups[answer] ??= []).push(drone);
-    const text = Object.entries(groups).map(([answer, drones]) => `${words(answer)}: ${drones.join(", ")}`).join("; ");
-    return element("li", `${order.command} – ${text}`, Object.keys(groups).every((a) => ["accepted", "waiting"].includes(a)) ? "" : "bad");
-  }));
-}
-
-async function connect() {
-  try {
-    const fleet = await api("fleet");
-    const stream = new WebSocket(`ws://${location.host}/api/stream?token=${encodeURIComponent(token)}`);
-    stream.onmessage = (event) => { heard = performance.now(); show(fleet, JSON.parse(event.data)); };
-    stream.onclose = () => setTimeout(connect, 1000);
-  } catch (error) {
-    byId("refusal").textContent = error.message;
-    setTimeout(connect, 1000);
+async function firstSession() {
+  for (;;) {
+    try {
+      return await api("session");
+    } catch (error) {
+      banner(`No connection: ${error.message}.`);
+      await new Promise((resolve) => { setTimeout(resolve, 1000); });
+    }
   }
 }
 
-function steer() {
-  const velocity = [0, 1, 2].map((axis) => STEER * [...held].reduce((sum, key) => sum + KEYS[key][axis], 0));
-  command({ command: "steer", velocity });
+onhashchange = () => location.reload(); // a new token
+const session = await firstSession(), operates = session.live && session.role === "operator";
+const stream = session.live && new Stream((state) => history.add(state));
+const live = () => ({ fleet: stream.fleet, history, lag: stream.lag, chosen, layers });
+const shown = () => (replay.flight ? { fleet: replay.flight.fleet, history: replay.history, lag: 0, chosen, layers } : live());
+const commands = new Commands(live, () => steering.stop());
+const steering = new Steering({
+  allowed: () => operates && !stream.lost && !replay.flight && !byId("dialog").open,
+  hold: () => operates && commands.everyone("hold").catch(refuse),
+  refuse,
+});
+const camera = new Camera(byId("plan"), (point) => {
+  if (commands.aiming) return commands.goTo(point).catch(refuse);
+  const away = ({ position }) => Math.hypot(position[0] - point[0], position[1] - point[1]) * camera.scale;
+  const nearest = least(shown().history.state?.drones.filter((drone) => drone.position) ?? [], away);
+  return nearest && away(nearest) < REACH && choose(nearest.id);
+});
+
+function choose(id) {
+  if (!chosen.delete(id)) chosen.add(id);
+  refresh();
 }
 
-for (const button of document.querySelectorAll("button")) {
-  button.onclick = () => {
-    if (button.dataset.command !== "takeoff" || confirm("Arm every drone and take off?")) command({ ...button.dataset });
-  };
+function showTab(name) {
+  for (const tab of document.querySelectorAll("[data-tab]")) {
+    tab.ariaPressed = tab.dataset.tab === name;
+    byId(tab.dataset.tab).hidden = tab.dataset.tab !== name;
+  }
 }
-onkeydown = (event) => { if (event.code in KEYS && !event.ctrlKey && !event.metaKey) { event.preventDefault(); held.add(event.code); } };
-onkeyup = (event) => { if (held.delete(event.code)) steer(); };
-onblur = () => { if (held.size) { held.clear(); steer(); } };
-setInterval(() => {
-  if (held.size) steer();
-  document.body.classList.toggle("live", performance.now() - heard < 1000 * OLD);
-}, 100);
-connect();
+
+async function showReplay(on) {
+  commands.cancel();
+  if (on) await replay.open();
+  else replay.close();
+  chosen.clear();
+  showTab("fleet");
+  byId("transport").hidden = !mode.toggle("replay", on);
+  [byId("show-live").ariaPressed, byId("show-replay").ariaPressed, camera.following] = [!on, on, true];
+}
+
+function refresh() {
+  const view = shown(), lost = stream && stream.lost && Boolean(history.state || stream.failure);
+  const age = history.state ? ` What you see is ${duration(stream.lag)} old.` : "";
+  banner(lost ? `NO CONNECTION TO THE STATION.${age} ${capital(stream.failure || "reconnecting")}.` : "");
+  showAlerts(history.state && live(), lost, replay.flight && view.history.state && view);
+  if (history.state) {
+    commands.show(session.role);
+    showBoxes(history.state.boxes);
+  }
+  if (!view.history.state) return;
+  showFleet(view);
+  showFigures(view);
+  showOrders(view.history.state);
+  drawHeights(byId("height"), view);
+  drawPlot(byId("plot-closest"), "closest", view);
+  drawPlot(byId("plot-chosen"), byId("plotted").value, view);
+}
+
+function animate(now, before = now) {
+  requestAnimationFrame((next) => animate(next, now));
+  const view = shown(), { state } = view.history;
+  if (!state) return;
+  if (camera.following && !commands.aiming) { // the ground must not move under a click
+    const points = state.drones.flatMap((drone) => [drone.position, drone.slot]);
+    camera.frame([...points, ...Object.values(state.routes).flat()].filter(Boolean), 1 - Math.exp((before - now) / 400));
+  }
+  drawPlan(byId("plan"), camera, view);
+  drawn.count += 1;
+}
+
+async function pollPreflight() {
+  showPreflight(await api("preflight").catch(() => null));
+  setTimeout(pollPreflight, PREFLIGHT);
+}
+
+byId("show-live").onclick = () => showReplay(false);
+byId("show-replay").onclick = () => showReplay(true).catch(refuse);
+byId("layers").onchange = ({ target }) => (target.checked ? layers.add(target.name) : layers.delete(target.name));
+byId("drones").onclick = byId("drones").onkeydown = ({ type, key, target }) => (type === "click" || key === "Enter" ? choose(target.closest("tr").drone) : undefined);
+byId("site").onclick = () => {
+  camera.following = false;
+  camera.frame(outline(shown().fleet));
+};
+for (const tab of document.querySelectorAll("[data-tab]")) tab.onclick = () => showTab(tab.dataset.tab);
+// A list that kept the focus would take the arrow keys away from steering.
+addEventListener("change", ({ target }) => target.matches("select") && target.blur());
+mode.toggle("viewer", session.role === "viewer");
+mode.toggle("archive", !session.live);
+if (session.live) pollPreflight();
+else showReplay(true).catch(refuse);
+setInterval(refresh, REFRESH);
+requestAnimationFrame(animate);
