@@ -167,11 +167,11 @@ class Agent:
 
     def _publish(self) -> None:
         body, phase, plan, index = self.body, self.supervisor.phase, self.guard.plans[0], self.node.index
-        parked = phase == Phase.FLYING and abs(plan["goal"] - plan["point"]) < body["margin"][LEVEL]
+        parked = phase == Phase.FLYING and bool(plan["parked"])
         grounded, unbound = phase in ON_GROUND and not self.vehicle.armed, phase in (Phase.YIELDED, Phase.RETAKING)
         flags = GROUNDED * grounded | UNBOUND * unbound | GIVES_WAY * parked
         motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
-        course = plan["via"], plan["goal"], plan["wait"], plan["cruise"]
+        course = plan["detour"], plan["goal"], plan["wait"], plan["cruise"]
         self.node.states[index] = index, flags, self.stamp, motion, body["margin"], *course
 
     def _status(self) -> Status:
