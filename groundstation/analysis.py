@@ -96,7 +96,7 @@ class Analysis:
             [row[0] for row in flight.db.execute(query, (int(Phase.CLEARING), self.start, self.end))], int
         )
         blocks = np.unique([*blocks, *(blocks + 1), self.start // 10_000])  # an empty block breaks a plotted line
-        return (10_000 * blocks[:, None] + np.arange(0, 10_000, STEP)).ravel()
+        return np.ravel(10_000 * blocks[:, None] + np.arange(0, 10_000, STEP))
 
     def _tally(self, drone: int, rows: Array) -> None:
         lasted = np.diff(rows["stamp"], append=rows["stamp"][-1])

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from aiohttp import WSMsgType, web
 
-from groundstation import flight, views
+from groundstation import flight, planning, views
 from groundstation.desk import Desk
 from groundstation.recording import SUFFIX
 from groundstation.requests import Request, Steer
@@ -53,6 +53,7 @@ def admit(request: web.Request, role: str, desk: Desk | None) -> None:
 class Live:
     def __init__(self, desk: Desk) -> None:
         self.desk, self.station = desk, desk.station
+        self._planning = asyncio.Lock()  # one file at a time
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -62,6 +63,7 @@ class Live:
             web.get("/api/stream", self.stream),
             web.post("/api/commands", self.command),
             web.post("/api/control", self.control),
+            web.post("/api/missions", self.mission),
         ]
 
     async def fleet(self, request: web.Request) -> web.Response:
@@ -85,14 +87,19 @@ class Live:
 
     async def control(self, request: web.Request) -> web.Response:
         action, name = msgspec.json.decode(await request.read(), type=Handover).action, _name(request)
-        control, now = self.desk.control, time.monotonic()
         if action == "release":
             self.desk.leave(name)
         else:
-            if action == "seize" and (holder := control.holder(now)):
-                self.desk.leave(holder)
-            control.take(now, name)
-        return reply({"operator": control.holder(now)})
+            self.desk.take(name, force=action == "seize")
+        return reply({"operator": self.desk.control.holder(time.monotonic())})
+
+    async def mission(self, request: web.Request) -> web.Response:
+        upload = msgspec.convert(dict(request.query), planning.Upload, strict=False)
+        if (request.content_length or 0) > planning.MAX_FILE_BYTES:
+            raise CoveyError(f"{upload.name}: larger than {planning.MAX_FILE_BYTES:,} bytes; fly it with `covey fly`")
+        data = await request.clone(client_max_size=planning.MAX_FILE_BYTES + 1).read()
+        async with self._planning:
+            return reply(await planning.plan(self.station, upload, data))
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         named = request[ROLE] == "operator" and ("operator" in request.query or "Covey-Operator" in request.headers)

@@ -19,8 +19,8 @@ class Control:
     def holder(self, now: float) -> str | None:
         return self._holder if self._holder and now - self._seen < LAPSE else None
 
-    def take(self, now: float, name: str, force: bool = False) -> None:
-        if (holder := self.holder(now)) and holder != name and not force:
+    def take(self, now: float, name: str) -> None:
+        if (holder := self.holder(now)) and holder != name:
             raise BusyError(holder)
         self._holder, self._seen = name, now
 

@@ -31,10 +31,14 @@ class Desk:
         return ticket
 
     def operate(self, request: requests.Request, operator: str) -> Ticket:
-        """Whoever sees danger may stop the swarm, so Hold and Land neither need control nor take it."""
-        if not isinstance(request, requests.Hold | requests.Land):
-            self.control.take(time.monotonic(), operator)
+        """Whoever sees danger may hold or land. That takes control, so that a script cannot simply fly on."""
+        self.take(operator, force=isinstance(request, requests.Hold | requests.Land))
         return self.command(request, operator)
+
+    def take(self, operator: str, force: bool) -> None:
+        if force and (holder := self.control.holder(time.monotonic())) and holder != operator:
+            self.leave(holder)
+        self.control.take(time.monotonic(), operator)
 
     def leave(self, operator: str) -> None:
         """End that operator's steering and control."""

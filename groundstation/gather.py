@@ -110,7 +110,12 @@ class Gatherer:
 
     async def _merge(self, boxes: list[Path]) -> str:
         """In a process of its own, since reading a box in a thread would hold up the station's tick."""
-        command = "-m", "groundstation.cli", "gather", self.recording.path.resolve(), *map(Path.resolve, boxes)
+        command = [
+            "-m",
+            "groundstation.cli",
+            "gather",
+            *(str(path.resolve()) for path in (self.recording.path, *boxes)),
+        ]
         quiet, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
         child = await asyncio.create_subprocess_exec(sys.executable, *command, stdin=quiet, stdout=quiet, stderr=pipe)
         try:

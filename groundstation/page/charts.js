@@ -27,15 +27,16 @@ export function drawHeights(canvas, { fleet, history, lag }) {
   limit(sheet, y(fleet.fence.floor), "floor");
   limit(sheet, y(fleet.fence.ceiling), "ceiling");
   const easts = drones.map((drone) => drone.position[1]), [west, east] = [Math.min(...easts) - 3, Math.max(...easts) + 3];
-  let labelled = -Infinity;
+  const labels = [];
   for (const drone of drones.sort((a, b) => a.position[1] - b.position[1])) {
     const point = [LEFT + ((drone.position[1] - west) / (east - west)) * (width - LEFT), y(-drone.position[2])];
     marker(pen, point, drones.length > 60 ? 2.5 : 5, fleet, drone, lag);
-    if (drones.length <= 30 && point[0] - labelled > 14) {
-      label(pen, drone.id, point[0], point[1] - 14, INK, "center");
-      labelled = point[0];
-    }
+    // Drones that hide one another share a label.
+    const near = labels.find(({ at }) => Math.hypot(at[0] - point[0], at[1] - point[1]) < 22);
+    if (near) near.ids.push(drone.id);
+    else labels.push({ at: point, ids: [drone.id] });
   }
+  for (const { at, ids } of labels) if (ids.length < 3 && drones.length <= 30) label(pen, ids.join(","), at[0], at[1] - 14, INK, "center");
   label(pen, "west", LEFT, height - 6, SOFT);
   label(pen, "east", width, height - 6, SOFT, "right");
 }

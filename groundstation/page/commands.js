@@ -1,9 +1,10 @@
 // Every button that gives a command, and the questions asked before the dangerous ones.
 import { aloft, byId, capital, element, named, words, write } from "./common.js";
 import { api, me, send } from "./link.js";
+import { flyMission } from "./mission.js";
 
 const SHOWN = 6000; // ms for which a refusal stays up
-let fading = null;
+let fading = null, dismiss = null;
 
 export function refuse(error) {
   Object.assign(byId("refusal"), { hidden: false, textContent: capital(error.message) });
@@ -14,20 +15,27 @@ export function refuse(error) {
 // Resolves to the form's fields if the operator agrees, and to null otherwise.
 function ask(question, action, details, danger = false) {
   const dialog = byId("dialog"), form = dialog.firstElementChild;
-  dialog.onclose?.();
+  dismiss?.();
   byId("question").textContent = question;
   byId("details").replaceChildren(...details.map((part) => (typeof part === "string" ? element("p", {}, part) : part)));
   write(byId("confirm"), action, danger ? "primary danger" : "primary");
   dialog.returnValue = "";
   dialog.show();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue && !dialog.open ? new FormData(form) : null);
+    dismiss = () => resolve(null);
+    dialog.onclose = () => dialog.open || resolve(dialog.returnValue ? new FormData(form) : null);
   });
 }
 
 const tick = (name, value, text) => element("label", {}, element("input", { type: "checkbox", name, value }), ` ${text}`);
 
+const number = (before, name, value, unit, limits = {}) => (
+  element("label", {}, `${before} `, element("input", { type: "number", step: "any", required: true, name, value, ...limits }), unit));
+
 export class Commands {
+  #starting = null; // ends a mission that has not yet begun
+  #progress = "";
+
   // `live()` gives the fleet, its history and the chosen ids. `stop()` ends any steering.
   constructor(live, stop) {
     Object.assign(this, { live, stop });
@@ -38,7 +46,7 @@ export class Commands {
     on(byId("hold"), () => this.everyone("hold"));
     on(byId("land"), () => this.everyone("land"));
     for (const button of document.querySelectorAll("[data-command]")) on(button, () => this.give({ command: button.dataset.command }));
-    for (const name of ["takeoff", "repair", "drop", "kill", "control"]) on(byId(name), () => this[name]());
+    for (const name of ["takeoff", "repair", "drop", "kill", "control", "mission"]) on(byId(name), () => this[name]());
     on(byId("form"), ({ target: { shape, spacing, heading } }) => (
       this.give({ command: "form", shape: shape.value, spacing: spacing.valueAsNumber, heading: heading.valueAsNumber })), "submit");
     on(byId("angles"), ({ target, submitter }) => this.give({ command: submitter.value, degrees: target.degrees.valueAsNumber }), "submit");
@@ -60,6 +68,7 @@ export class Commands {
 
   give(body) {
     byId("refusal").hidden = true;
+    if (body.command !== "identify") this.#starting?.abort(new Error("the mission was called off before it began"));
     return send({ to: this.to, ...body });
   }
 
@@ -87,10 +96,34 @@ export class Commands {
     const checks = [...failing.values()].map(({ check, reason, binding, ids }) => (binding
       ? element("p", { className: "bad" }, `${capital(words(check))} fails on ${named(ids)}: ${reason}. This cannot be overridden.`)
       : tick("override", check, `Override ${words(check)}, which fails on ${named(ids)}: ${reason}`)));
-    const height = element("input", { type: "number", name: "height", min: 0.1, step: "any", required: true, value: this.live().fleet.formation.height });
+    const height = number("Climb to", "height", this.live().fleet.formation.height, "m", { min: 0.1 });
     const verdict = checks.length ? "A drone that fails a check stays down. Overrides are recorded with the order." : "Every preflight check passes.";
-    const fields = await ask(`Arm ${whom} and take off?`, "Take off", [verdict, ...checks, element("label", {}, "Climb to ", height, "m")]);
+    const fields = await ask(`Arm ${whom} and take off?`, "Take off", [verdict, ...checks, height]);
     if (fields) await this.give({ command: "takeoff", to, height: Number(fields.get("height")), override: fields.getAll("override") });
+  }
+
+  async mission() {
+    const { to, whom } = this, file = element("input", { type: "file", required: true, accept: ".plan,.waypoints,.zip,.csv" });
+    const place = [number("North", "north", 0, "m"), number("East", "east", 0, "m"), number("Heading", "heading", 0, "°")];
+    const fields = await ask(`Choose a mission for ${whom}`, "Check", [file, "A Skybrush show is placed here:", element("div", { className: "row" }, ...place)]);
+    if (!fields) return;
+    this.#starting?.abort(new Error("another mission was chosen"));
+    const starting = this.#starting = new AbortController(), { name } = file.files[0];
+    const say = (text) => { if (starting === this.#starting) this.#progress = text; };
+    try {
+      say(`Checking ${name}`);
+      const plan = await api(`missions?${new URLSearchParams({ ...Object.fromEntries(fields), name, to })}`, file.files[0], 300);
+      const { drones, duration_s, length_m, highest_m, closest_m, ending, notes } = plan.summary;
+      const facts = `${drones} drone${drones > 1 ? "s" : ""}, ${length_m} m in ${duration_s} s, up to ${highest_m} m${closest_m ? `, never closer than ${closest_m} m` : ""}. Then: ${ending}.`;
+      say("");
+      starting.signal.throwIfAborted();
+      if (await ask(`Fly ${name}?`, "Fly", notes ? [facts, capital(`${notes}.`)] : [facts])) {
+        starting.signal.throwIfAborted();
+        await flyMission(plan, { signal: starting.signal, drones: () => this.live().history.state.drones, say });
+      }
+    } finally {
+      say("");
+    }
   }
 
   async repair() {
@@ -103,8 +136,7 @@ export class Commands {
     if (!drone || others.length) throw new Error("choose the one drone to drop, in the table or on the plan");
     const details = ["The others stop counting on its vote, and go on avoiding it.", tick("down", "yes", "I have seen it on the ground, so they may fly over it")];
     const fields = await ask(`Drop drone ${drone} from the roster?`, "Drop", details, true);
-    const to = this.live().fleet.drones.map(({ id }) => id).filter((id) => id !== drone);
-    if (fields) await this.give({ command: "drop", to, drone, down: fields.has("down") });
+    if (fields) await this.give({ command: "drop", to: [], drone, down: fields.has("down") });
   }
 
   async kill() {
@@ -134,7 +166,7 @@ export class Commands {
     for (const button of document.querySelectorAll("[data-chosen], #everyone")) button.hidden = !chosen.size;
     if (!form.spacing.defaultValue) [form.spacing.defaultValue, form.shape.value] = [fleet.formation.spacing, fleet.formation.shape];
     const idle = document.body.classList.contains("steering") && !state.drones.some((drone) => aloft(drone) && drone.group && drone.slot);
-    const prompt = this.aiming ? `Click where ${this.whom} should go` : idle ? "Steering moves a formation: form up first" : "";
+    const prompt = this.aiming ? `Click where ${this.whom} should go` : idle ? "Steering moves a formation: form up first" : this.#progress;
     write(byId("prompt"), prompt);
     byId("prompt").hidden = !prompt;
   }

@@ -11,7 +11,8 @@ export async function api(path, body, patience = 8) {
   const request = {
     headers: { Authorization: `Bearer ${token}`, "Covey-Operator": me },
     signal: AbortSignal.timeout(1000 * patience),
-    ...(body && { method: "POST", body: JSON.stringify(body), keepalive: true }),
+    ...(body && { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body) }),
+    keepalive: body?.command === "steer", // the last stop must outlive a closing tab
   };
   const response = await fetch(`/api/${path}`, request).catch(() => { throw new Error("the station does not answer"); });
   const reply = await response.json().catch(() => ({ error: `the station answered ${response.status}` }));

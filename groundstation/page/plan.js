@@ -68,7 +68,7 @@ function stops({ pen, at, scale, drones, fleet, lag }) {
 
 function links({ pen, state, drones, lag }) {
   const fresh = (id) => drones.get(id)?.age + lag <= OLD;
-  for (const [a, b] of state.links) if (fresh(a) && fresh(b)) line(pen, [drones.get(a).xy, drones.get(b).xy], `${GREEN}55`);
+  for (const [a, b] of state.links) if (fresh(a) && fresh(b)) line(pen, [drones.get(a).xy, drones.get(b).xy], `${GREEN}${state.links.length > 12 ? "50" : "b0"}`);
   const deaf = [...drones.values()].flatMap((drone) => drone.deaf.map((other) => [drone.id, other]));
   for (const [a, b] of deaf.filter((pair) => pair.every(fresh)).slice(0, CROWD)) line(pen, [drones.get(a).xy, drones.get(b).xy], RED, 1.5, [3, 5]);
 }
@@ -103,10 +103,11 @@ function closest({ pen, state, drones, fleet }) {
   if (!state.closest) return;
   const [a, b] = state.closest.ids.map((id) => drones.get(id).xy), text = `${state.closest.distance.toFixed(1)} m`;
   const style = state.closest.distance < fleet.safety.separation ? RED : INK;
-  const [x, y] = [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2 + (Math.hypot(a[0] - b[0], a[1] - b[1]) < 60 ? 28 : 0)];
+  const wide = pen.measureText(text).width + 14, cramped = Math.hypot(a[0] - b[0], a[1] - b[1]) < wide + 24;
+  const [x, y] = [(a[0] + b[0]) / 2, cramped ? Math.max(a[1], b[1]) + 24 : (a[1] + b[1]) / 2];
   line(pen, [a, b], style, 2);
   pen.beginPath();
-  pen.roundRect(x - 24, y - 9, 48, 18, 9);
+  pen.roundRect(x - wide / 2, y - 9, wide, 18, 9);
   pen.fillStyle = style;
   pen.fill();
   label(pen, text, x, y + 0.5, "#fff", "center");
