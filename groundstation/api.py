@@ -13,6 +13,7 @@ from groundstation import flight, planning, views
 from groundstation.desk import Desk
 from groundstation.recording import SUFFIX
 from groundstation.requests import Request, Steer
+from groundstation.worker import Worker
 from onboard.errors import CoveyError
 from onboard.fleet import TICK
 
@@ -51,9 +52,8 @@ def admit(request: web.Request, role: str, desk: Desk | None) -> None:
 
 
 class Live:
-    def __init__(self, desk: Desk) -> None:
-        self.desk, self.station = desk, desk.station
-        self._planning = asyncio.Lock()  # one file at a time
+    def __init__(self, desk: Desk, worker: Worker) -> None:
+        self.desk, self.station, self.worker = desk, desk.station, worker
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -98,8 +98,7 @@ class Live:
         if (request.content_length or 0) > planning.MAX_FILE_BYTES:
             raise CoveyError(f"{upload.name}: larger than {planning.MAX_FILE_BYTES:,} bytes; fly it with `covey fly`")
         data = await request.clone(client_max_size=planning.MAX_FILE_BYTES + 1).read()
-        async with self._planning:
-            return reply(await planning.plan(self.station, upload, data))
+        return reply(await planning.plan(self.worker, self.station, upload, data))
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         named = request[ROLE] == "operator" and ("operator" in request.query or "Covey-Operator" in request.headers)
@@ -130,8 +129,8 @@ class Live:
 class Archive:
     """The recordings that lie beside the present one."""
 
-    def __init__(self, recording: Path, live: bool) -> None:
-        self.recording, self.live = recording, live
+    def __init__(self, recording: Path, live: bool, worker: Worker) -> None:
+        self.recording, self.live, self.worker = recording, live, worker
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -145,21 +144,12 @@ class Archive:
         return reply({"role": request[ROLE], "live": self.live, "flight": self.recording.name, "flights": flights})
 
     async def summary(self, request: web.Request) -> web.Response:
-        with flight.opened(self._path(request)) as recorded:
-            start, end = (stamp / 1000 for stamp in recorded.span())
-            marks = [{"time": given.order.id / 1000, "command": given.name} for given in recorded.orders()]
-        return reply(
-            {"software": recorded.software, "fleet": recorded.fleet, "start": start, "end": end, "marks": marks}
-        )
+        return reply(await self.worker.run(_summary, self._path(request)))
 
     async def states(self, request: web.Request) -> web.Response:
-        window, states = msgspec.convert(dict(request.query), Window, strict=False), []
+        window = msgspec.convert(dict(request.query), Window, strict=False)
         stamps = [round(1000 * (window.time - back * window.step)) for back in reversed(range(window.count))]
-        with flight.opened(self._path(request)) as recorded:
-            for state in recorded.states(stamps):
-                states.append(msgspec.Raw(msgspec.json.encode(state)))
-                await asyncio.sleep(0)  # the station's tick shares this thread
-        return reply(states)
+        return reply(msgspec.Raw(await self.worker.run(_states, self._path(request), stamps)))
 
     def _paths(self) -> dict[str, Path]:
         return {path.name: path for path in (self.recording, *self.recording.parent.glob("*" + SUFFIX))}
@@ -168,3 +158,15 @@ class Archive:
         if (path := self._paths().get(request.match_info["name"])) is None:
             raise CoveyError("there is no recording of that name; /api/session lists them")
         return path
+
+
+def _summary(path: Path) -> dict[str, object]:
+    with flight.opened(path) as recorded:
+        start, end = (stamp / 1000 for stamp in recorded.span())
+        marks = [{"time": given.order.id / 1000, "command": given.name} for given in recorded.orders()]
+    return {"software": recorded.software, "fleet": recorded.fleet, "start": start, "end": end, "marks": marks}
+
+
+def _states(path: Path, stamps: list[int]) -> bytes:
+    with flight.opened(path) as recorded:
+        return msgspec.json.encode(list(recorded.states(stamps)))

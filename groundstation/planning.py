@@ -1,9 +1,6 @@
 """Checking a mission file that arrived through the API, against where the drones now are."""
 
-import asyncio
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +9,7 @@ import numpy as np
 
 from groundstation.station import Station, measured
 from groundstation.swarm import endurance_left
+from groundstation.worker import Worker
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet, Metres
 from onboard.orders import Bearing
@@ -29,19 +27,14 @@ class Upload(msgspec.Struct):
     heading: Bearing = 0.0
 
 
-async def plan(station: Station, upload: Upload, data: bytes) -> dict[str, Any]:
-    """In a process of its own, since a large show would hold up the station's tick."""
+async def plan(worker: Worker, station: Station, upload: Upload, data: bytes) -> dict[str, Any]:
     able = {i: status for i, status in station.statuses().items() if status.phase in (Phase.HOLDING, Phase.FLYING)}
     ids = [int(text) for text in upload.to.split(",") if text] or list(able)
     if not ids or set(ids) - able.keys():
         raise CoveyError("a mission starts in the air; take off first")
     positions = {i: measured(able[i])[0] for i in ids}
     endurance = min(endurance_left(station.fleet, i, able[i].battery) for i in ids)
-    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    try:
-        return await asyncio.wrap_future(pool.submit(_prepare, station.fleet, upload, data, positions, endurance))
-    finally:
-        pool.shutdown(wait=False)
+    return await worker.run(_prepare, station.fleet, upload, data, positions, endurance)
 
 
 def _prepare(

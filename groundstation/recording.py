@@ -99,9 +99,14 @@ class Recording:
     def close(self) -> None:
         self.flush()
         self._writer.shutdown()
-        with contextlib.suppress(sqlite3.Error):  # one file, which can be read from a disk that cannot be written
+        empty = False
+        with contextlib.suppress(sqlite3.Error):
+            empty = not self._db.execute("SELECT EXISTS (SELECT * FROM samples)").fetchone()[0]
+            # One file, which can be read from a disk that cannot be written.
             self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
         self._db.close()
+        if empty:  # or it would hide the last real flight from `covey report`
+            self.path.unlink(missing_ok=True)
 
     def _take(self) -> Rows:
         rows, self._rows = self._rows, collections.defaultdict(list)

@@ -5,6 +5,7 @@ from typing import Any
 from groundstation.samples import Sample, Sampler
 from groundstation.scene import Scene
 from groundstation.station import SILENT, Station
+from groundstation.tickets import Ticket
 from onboard.preflight import BINDING, CHECKS, SOFTWARE
 from onboard.supervisor import Phase
 
@@ -15,6 +16,7 @@ class Live:
     def __init__(self, station: Station) -> None:
         self.station, self.scene, self._sampler = station, Scene(station.fleet), Sampler(station.fleet)
         self._samples: dict[int, Sample] = {}
+        self._orders: dict[tuple[Ticket, int, bool], dict[str, Any]] = {}
 
     def state(self) -> dict[str, Any]:
         station, before, self._samples = self.station, self._samples, {}
@@ -28,8 +30,9 @@ class Live:
                 row["on_roster"] = listed
             elif index in station.node.mismatched:
                 row["alerts"] = ["fleet_file_differs"]
-        view["orders"] = [ticket.view(station.now) for ticket in station.tickets.issued if ticket.name != "load"]
-        return view
+        keys = [(t, len(t.answers), t.open(station.now)) for t in station.tickets.issued if t.name != "load"]
+        self._orders = {key: self._orders.get(key) or key[0].view(station.now) for key in keys}
+        return view | {"orders": list(self._orders.values())}
 
 
 def state(station: Station) -> dict[str, Any]:

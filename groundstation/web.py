@@ -16,6 +16,7 @@ from groundstation import api
 from groundstation.control import BusyError
 from groundstation.desk import Desk
 from groundstation.station import UnconfirmedError
+from groundstation.worker import Worker
 from onboard.errors import CoveyError
 
 PORT, LOOPBACK = 8470, "127.0.0.1"
@@ -85,8 +86,10 @@ async def serve(
 
     app = web.Application(middlewares=[guard], client_max_size=api.MAX_REQUEST_BYTES)
     app.on_response_prepare.append(protect)
-    app.add_routes([web.get("/", page), web.static("/page", PAGE), *api.Archive(recording, bool(desk)).routes()])
-    app.add_routes(api.Live(desk).routes() if desk else [])
+    reader, planner = Worker(), Worker()  # so that viewers' replays never delay the operator's mission
+    app.add_routes([web.get("/", page), web.static("/page", PAGE)])
+    app.add_routes(api.Archive(recording, bool(desk), reader).routes())
+    app.add_routes(api.Live(desk, planner).routes() if desk else [])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
@@ -94,3 +97,5 @@ async def serve(
         yield f"{origins[0]}/#{tokens['operator']}", f"{origins[0]}/#{tokens['viewer']}"
     finally:
         await runner.cleanup()
+        reader.close()
+        planner.close()

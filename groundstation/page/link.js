@@ -52,18 +52,19 @@ export class Stream {
     const hangUp = () => {
       clearTimeout(watchdog);
       socket.onclose = socket.onmessage = this.#socket = null;
+      this.failure = "reconnecting";
       socket.close();
       setTimeout(() => this.#dial(), 500);
     };
     watchdog = setTimeout(hangUp, 1000 * REDIAL);
-    [this.#offset, this.failure] = [Infinity, ""];
+    this.#offset = Infinity;
     socket.onclose = hangUp;
     socket.onmessage = (event) => {
       const state = JSON.parse(event.data);
       clearTimeout(watchdog);
       watchdog = setTimeout(hangUp, 1000 * REDIAL);
       this.#offset = Math.min(this.#offset + DRIFT, seconds() - state.clock);
-      [this.#socket, this.#sent] = [socket, state.clock + this.#offset];
+      [this.#socket, this.#sent, this.failure] = [socket, state.clock + this.#offset, ""];
       this.onState(state);
     };
   }

@@ -5,6 +5,7 @@ import { api } from "./link.js";
 
 const STEP = 0.5; // s between the states fetched for trails and plots
 const ROWS = 2500; // states times drones in one request
+const PATIENCE = 30; // s
 const clock = (s) => `${Math.floor(s / 60)}:${String(Math.floor(s % 60)).padStart(2, "0")}`;
 
 export class Replay {
@@ -39,7 +40,7 @@ export class Replay {
   close() { this.flight = null; }
 
   async #load(name) {
-    const flight = { name, ...await api(`flights/${encodeURIComponent(name)}`) }, length = flight.end - flight.start;
+    const flight = { name, ...await api(`flights/${encodeURIComponent(name)}`, null, PATIENCE) }, length = flight.end - flight.start;
     [this.flight, this.history, this.#time, this.#playing] = [flight, new History(), flight.start, false];
     byId("flights").value = name;
     byId("slider").max = length;
@@ -67,7 +68,7 @@ export class Replay {
     const count = Math.max(Math.min(wanted, Math.floor(ROWS / flight.fleet.drones.length)), 1);
     this.#fetching = true;
     try {
-      const states = await api(`flights/${encodeURIComponent(flight.name)}/states?${new URLSearchParams({ time, count, step: STEP })}`);
+      const states = await api(`flights/${encodeURIComponent(flight.name)}/states?${new URLSearchParams({ time, count, step: STEP })}`, null, PATIENCE);
       if (flight === this.flight && !onward) this.history = new History();
       if (flight === this.flight) for (const state of states) this.history.add(state);
     } catch (error) {

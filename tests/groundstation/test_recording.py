@@ -62,15 +62,13 @@ def test_a_new_station_goes_on_only_with_a_flight_of_its_fleet_that_is_still_in_
 
     def resumes(fleet):
         with contextlib.closing(Recording(tmp_path, fleet)) as recording:
-            pass
-        if recording.path != path:
-            recording.path.unlink()
-        return recording.path == path
+            return recording.path == path
 
     assert not resumes(world.fleet)
     edit(path, "UPDATE samples SET phase = 5")
     assert resumes(world.fleet)
     assert not resumes(stock(2))
+    assert flight.latest(tmp_path) == path  # the stations that heard nothing left nothing
 
 
 def test_a_full_disk_is_shown_and_leaves_the_commands_working(tmp_path):
