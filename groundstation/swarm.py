@@ -11,6 +11,7 @@ swarm.land()
 import atexit
 import contextlib
 import json
+import logging
 import os
 import secrets
 import time
@@ -27,6 +28,8 @@ import numpy as np
 from groundstation.requests import PIECE
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
+
+log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 POLL = 0.1  # s
@@ -166,6 +169,8 @@ class Swarm:
         positions = {i: np.array(row["position"]) for i, row in rows.items()}
         endurance = min(endurance_left(self.fleet, i, row["battery"]) for i, row in rows.items())
         mission = prepare(Path(path), self.fleet, positions, origin=origin, heading=heading, endurance=endurance)
+        for note in mission.notes:
+            log.warning("%s: %s", path, note)
         number, paths = secrets.randbits(48) + 1, mission.paths
         pieces = [
             (i, first, path[first : first + PIECE]) for i, path in paths.items() for first in range(0, len(path), PIECE)
