@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onboard.behaviours.custom import Advice, View
-from onboard.behaviours.routes import Roadmap
+from onboard.behaviours.routes import roadmap_for
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
 from onboard.mesh.frames import GIVES_WAY, GROUNDED, UNBOUND, Frame, Readiness, Status
@@ -48,7 +48,7 @@ class Agent:
         self.body = self.guard.bodies[0]
         self.tracker = Tracker(self.body, fleet.airframe(index))
         self.watch = Watch(fleet, self.node, self.supervisor, self.tracker, now)
-        self.task = Task(self.node, Roadmap(airspace, float(self.body["margin"][LEVEL])))
+        self.task = Task(self.node, roadmap_for(fleet.fence, float(self.body["margin"][LEVEL])))
         self.preflight = Preflight(fleet, self.node, airspace)
         self.obedience = Obedience(fleet, self.task, self.supervisor, self.preflight)
         self._elapsed, self._before = TICK, self.body["command"].copy()

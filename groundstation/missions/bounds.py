@@ -4,7 +4,7 @@ import numpy as np
 
 from groundstation.missions.limits import Where
 from groundstation.missions.paths import at
-from onboard.behaviours.routes import _between
+from onboard.behaviours.routes import between
 from onboard.errors import CoveyError
 from onboard.fleet import Airframe, Fence
 from onboard.safety.fence import Airspace
@@ -49,6 +49,6 @@ def blocked(airspace: Airspace, points: Array, margin: float) -> int | None:
         start, span, leg = np.broadcast_arrays(
             airspace.start[near] - ends[:-1, None], airspace.span[near], np.diff(ends)[:, None]
         )
-        if (bad := (_between(start, span, leg) < np.maximum(airspace.margin[near] + margin, TINY)).any(1)).any():
+        if (bad := (between(start, span, leg) < np.maximum(airspace.margin[near] + margin, TINY)).any(1)).any():
             return first + int(bad.argmax())
     return None

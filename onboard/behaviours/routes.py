@@ -1,30 +1,37 @@
 """Shortest routes round the fence, on a visibility graph. Zones may be concave and may overlap."""
 
+import functools
+
 import numpy as np
 
+from onboard.fleet import Fence
 from onboard.safety.fence import Airspace
 from onboard.vectors import Array, along, dot, unit
 
 RING = np.exp(2j * np.pi * (np.arange(12) + 0.5) / 12)  # a route may turn at these bearings from each corner
 SPARE = 0.1  # share of its distance from an edge that a leg keeps to spare; turns keep twice that
-BATCH = 200_000  # pairs of a leg and an edge tested at once
+GRAZING = np.sin(1.5 * np.pi / len(RING))
+BATCH = 50_000  # pairs of a leg and an edge tested at once
 
 
 class Roadmap:
     def __init__(self, airspace: Airspace, margin: float) -> None:
         self.airspace, self.margin = airspace, margin
-        spare = SPARE * (
-            margin + airspace.fence.clearance
-        )  # the barrier lets no drone through a gap that only just fits
+        # The barrier lets no drone through a gap that only just fits.
+        spare = SPARE * (margin + airspace.fence.clearance)
         self.keep = margin + spare
         radius = (airspace.margin + self.keep + spare) / np.cos(np.pi / len(RING))
         nodes = (airspace.start[:, None] + radius[:, None] * RING).ravel()
-        allowed = airspace.allows(nodes, self.keep)
+        blocks = np.array_split(nodes, 1 + len(nodes) * len(radius) // BATCH)
+        allowed = np.concatenate([airspace.allows(block, self.keep) for block in blocks])
         self.nodes, outward = nodes[allowed], np.tile(RING, len(radius))[allowed]
         # A taut route only grazes a corner, which rules out most legs before the costly test.
-        leg = unit(self.nodes - self.nodes[:, None])
-        grazes = np.abs(dot(leg, outward)) <= np.sin(1.5 * np.pi / len(RING))
-        a, b = np.nonzero(np.triu(grazes & grazes.T, 1))
+        legs = [np.zeros((2, 0), int)]
+        for i, node in enumerate(self.nodes):
+            leg = unit(self.nodes[:i] - node)
+            ends = np.flatnonzero(np.maximum(np.abs(dot(leg, outward[:i])), np.abs(dot(leg, outward[i]))) <= GRAZING)
+            legs.append(np.array([ends, np.full_like(ends, i)]))
+        a, b = np.concatenate(legs, 1)
         clear = self.clear(self.nodes[a], self.nodes[b], self.keep)
         self.tail, self.head = np.append(a[clear], b[clear]), np.append(b[clear], a[clear])
         self.length = np.abs(self.nodes[self.tail] - self.nodes[self.head])
@@ -39,7 +46,7 @@ class Roadmap:
             middle = space.start + space.span / 2 - origin[:, None]
             beside = np.abs(middle - along(middle, span[:, None])) - np.abs(space.span) / 2
             leg, edge = np.nonzero(beside < space.margin + margin)
-            distance = _between(space.start[edge] - origin[leg], space.span[edge], span[leg])
+            distance = between(space.start[edge] - origin[leg], space.span[edge], span[leg])
             clear[first + leg[distance < np.maximum(space.margin[edge] + margin, 1e-9)]] = False
         return clear
 
@@ -70,7 +77,13 @@ class Roadmap:
         return min(self.keep, float(self.airspace.room(point).min(initial=np.inf)) - 1e-6)
 
 
-def _between(start: Array, span: Array, leg: Array) -> Array:
+@functools.lru_cache(maxsize=4)
+def roadmap_for(fence: Fence, margin: float) -> Roadmap:
+    """A fence of a thousand edges takes seconds, so an agent's next life and its simulated peers share the result."""
+    return Roadmap(Airspace(fence), margin)
+
+
+def between(start: Array, span: Array, leg: Array) -> Array:
     """The distance between each segment from `start` along `span`, and the one from zero along `leg`."""
     points, segments = np.array([start, start + span, -start, leg - start]), np.array([leg, leg, span, span])
     side = (points * segments.conj()).imag
