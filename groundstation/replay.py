@@ -34,7 +34,9 @@ def replay(path: Path, progress: Callable[[str], None] = lambda text: None) -> d
             break
         count, seconds = count + 1, tick.now - header.now
         output = agent.step(tick.now, tick.vehicle, map(seal, tick.frames), tick.advice)
-        again = Tick.of(count, tick.now, agent, (agent.brake_instead() if tick.late else output).directive, tick.late)
+        if tick.late:
+            output = agent.brake_instead(tick.late == blackbox.MISSED)
+        again = Tick.of(count, tick.now, agent, output.directive, tick.late)
         if not _same(tick, again):
             newer = f"; it was recorded by Covey {header.software}" * (header.software != SOFTWARE)
             failure = f"{path}: the decisions differ from {seconds:.2f} s{newer}"

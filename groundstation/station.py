@@ -92,7 +92,9 @@ class Station:
         else:
             command = PLAIN.get(type(request)) or self._translate(request, to)
         ticket = self.tickets.issue(self.now, type(request).__name__.lower(), to, command, alone=len(named) == 1)
-        if isinstance(command, orders.Go):
+        if isinstance(command, orders.Drop):
+            self.node.drop(self.ids.index(command.drone), ticket.order.id, command.down)
+        elif isinstance(command, orders.Go):
             self.slots = dict(zip(to, command.points, strict=True))
         return ticket
 

@@ -24,10 +24,12 @@ from onboard.safety.tracking import Tracker
 from onboard.supervisor import ACTIONS, ON_GROUND, ON_REFERENCE, Alert, Event, Phase, Supervisor
 from onboard.task import Task
 from onboard.vectors import LEVEL, VERTICAL, to_ned
-from onboard.vehicle import Action, Directive, Vehicle
+from onboard.vehicle import Action, Directive, Mode, Vehicle
 from onboard.watch import Watch
 
 READINESS_PERIOD = 500  # ms
+IN_COLUMN = (*ON_GROUND, Phase.TAKING_OFF, Phase.STOPPING, Phase.LANDING)
+COLUMN = 1e4  # m of vertical margin, so that no height clears a drone that may climb or descend outside the gate
 
 
 class Output(NamedTuple):
@@ -42,8 +44,8 @@ class Agent:
         self.node = Node(fleet, index, keys.mesh, life, self.stamp)
         self.inbox, self.supervisor = Inbox(fleet.ids[index], keys.operator), Supervisor(now)
         self.regions, airspace = Regions(fleet), Airspace(fleet.fence)
-        kinds, stacking = self.regions.kinds, fleet.safety.stacking is not None
-        self.guard = Guard(kinds[[index]], kinds, airspace, fleet.safety.separation, stacking)
+        kinds, self._stacking = self.regions.kinds, fleet.safety.stacking is not None
+        self.guard = Guard(kinds[[index]], kinds, airspace, fleet.safety.separation, self._stacking)
         self.guard.ticks = index  # so that neighbours replan on different ticks
         self.body = self.guard.bodies[0]
         self.tracker = Tracker(self.body, fleet.airframe(index))
@@ -59,13 +61,17 @@ class Agent:
         stamp, supervisor = max(round(1000 * now), self.stamp + 1), self.supervisor
         self._elapsed, self.stamp, self.vehicle = (stamp - self.stamp) / 1000, stamp, vehicle
         news, self.task.advice = self.node.receive(stamp, inbox), advice
-        advance(self.body, self._elapsed)
+        advance(self.body, min(self._elapsed, self.body["overrun"][LEVEL]))  # no setpoint lasts longer
         self._follow()
         before, leased = supervisor.phase, self.node.leased(stamp)
         self.watch.observe(now, self._elapsed, vehicle, leased, self.task.height)
         events = self.watch.events | self.task.events()
         if before == Phase.CLEARING and leased and self._column_clear():
             events.add(Event.CLEARED)
+        if Event.STOPPED in events and before == Phase.STOPPING and self._stacking and not self._may_descend(now):
+            events.remove(Event.STOPPED)
+        if Event.STALLED in events and vehicle.located:  # the autopilot has left the reference, to stop by itself
+            self.tracker.anchor(slice(None), moving=True)
         supervisor.handle(now, events)
         self._listen(news, events)
         if supervisor.phase not in ON_REFERENCE:
@@ -78,8 +84,12 @@ class Agent:
         self._check_readiness()
         return self._output()
 
-    def brake_instead(self) -> Output:
-        """Replace the last step's result, which must not have been sent, with braking."""
+    def brake_instead(self, missed: bool = False) -> Output:
+        """Replace the last step's result, which must not have been sent, with braking.
+
+        `missed` says that the autopilot has timed out meanwhile. A setpoint would set it off again, so none is given.
+        """
+        self.watch.missed = missed
         self.body["command"] = self._before
         self.guard.brake(self._elapsed)
         self.alerts |= Alert.OVERRUN
@@ -116,6 +126,10 @@ class Agent:
         scene = self.guard.scene(self._elapsed, self.regions.traffic(self.node, self.stamp))
         gaps, _ = clearance(scene.paired(scene.claim(self.guard.bodies["command"])), scene.others)
         return bool((gaps[:, LEVEL] >= 0).all())
+
+    def _may_descend(self, now: float) -> bool:
+        """In a fleet that stacks: peers have had a lease to hear that the column is taken, and none is in it."""
+        return now - self.supervisor.since > self.fleet.safety.lease and self._column_clear()
 
     def _fly(self, leased: bool) -> None:
         """Choose the reference's next command: through the guard if there is anywhere to go, and braking otherwise."""
@@ -154,8 +168,12 @@ class Agent:
     def _output(self) -> Output:
         phase, node, task, obedience = self.supervisor.phase, self.node, self.task, self.obedience
         action, setpoint = ACTIONS.get(phase, Action.NOTHING), self.tracker.setpoint()
-        if phase in (Phase.RETAKING, Phase.RECOVERING):
-            action, setpoint = Action.FLY if self.watch.offering and phase == Phase.RECOVERING else action, 0 * setpoint
+        if self.watch.missed:
+            action = Action.NOTHING
+        elif phase == Phase.RETAKING:
+            setpoint = 0 * setpoint
+        elif phase == Phase.RECOVERING or (phase == Phase.LANDING and self.vehicle.mode == Mode.HOLD):
+            action, setpoint = Action.NOTHING if self.watch.offering is None else Action.FLY, 0 * setpoint
         if self.tracker.placed:
             self._publish()
         # A drone on the ground stays out of the vote while others fly, so that it can be switched off.
@@ -171,8 +189,9 @@ class Agent:
         grounded, unbound = phase in ON_GROUND and not self.vehicle.armed, phase in (Phase.YIELDED, Phase.RETAKING)
         flags = GROUNDED * grounded | UNBOUND * unbound | GIVES_WAY * parked
         motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
+        margin = body["margin"] + (0, COLUMN * (self._stacking and phase in IN_COLUMN))
         course = plan["detour"], plan["goal"], plan["wait"], plan["cruise"]
-        self.node.states[index] = index, flags, self.stamp, motion, body["margin"], *course
+        self.node.states[index] = index, flags, self.stamp, motion, margin, *course
 
     def _status(self) -> Status:
         vehicle, task, supervisor = self.vehicle, self.task, self.supervisor

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 MAGIC, FORMAT, SUFFIX = b"COVEYBB", 1, ".box"
 MAX_FILE, MAX_FOLDER, MAX_RECORD = 256_000_000, 1_000_000_000, 4_000_000  # bytes
+ON_TIME, LATE, MISSED = range(3)  # a step; see Agent.brake_instead
 BACKLOG = 400  # records, or 20 s
 SYNC = 1.0  # s
 _FRAMING = struct.Struct("<II")  # length and CRC-32 of what follows
@@ -52,7 +53,7 @@ class Tick(msgspec.Struct, array_like=True):
     vehicle: Vehicle
     frames: list[Frame]
     advice: Advice | None
-    late: bool
+    late: int
     # The decisions.
     directive: Directive
     phase: int
@@ -60,7 +61,7 @@ class Tick(msgspec.Struct, array_like=True):
     state: bytes  # its own, as it told its peers
 
     @classmethod
-    def of(cls, number: int, now: float, agent: Agent, directive: Directive, late: bool) -> "Tick":
+    def of(cls, number: int, now: float, agent: Agent, directive: Directive, late: int) -> "Tick":
         inputs = agent.vehicle, agent.node.opened, agent.task.advice, late
         state = agent.node.states[agent.node.index].tobytes()
         return cls(number, now, *inputs, directive, agent.supervisor.phase, int(agent.alerts), state)
@@ -84,7 +85,7 @@ class BlackBox:
         self._thread = threading.Thread(target=self._write, daemon=True)
         self._thread.start()
 
-    def record(self, now: float, agent: Agent, directive: Directive, late: bool) -> None:
+    def record(self, now: float, agent: Agent, directive: Directive, late: int) -> None:
         self._count += 1
         self._put(Tick.of(self._count, now, agent, directive, late))
 

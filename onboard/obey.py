@@ -68,6 +68,10 @@ class Obedience:
         # Only an order to this drone alone takes it from a pilot: "resume, everyone" must not.
         if phase == Phase.YIELDED and event != Event.KILL and (event != Event.RESUME or not order.alone):
             return Answer.PILOT_IN_CONTROL
+        if event == Event.RESUME and self.task.homeward:
+            event = Event.RETURN
+        elif event == Event.HOLD and phase == Phase.TAKING_OFF and not vehicle.armed:
+            event = Event.CALLED_OFF
         if (following := self.supervisor.after(event)) is None:
             return Answer.NO_POSITION if phase == Phase.STARTING else Answer.WRONG_PHASE
         if events & MUST_LAND and following in (Phase.HOLDING, Phase.FLYING, Phase.RETURNING):

@@ -10,8 +10,7 @@ from onboard.mesh.node import Node
 from onboard.safety.fence import Airspace
 from onboard.safety.spacing import smallest_spacing
 from onboard.vectors import LEVEL, to_planes
-from onboard.vehicle import Vehicle
-from onboard.watch import FIX_3D
+from onboard.vehicle import FIX_3D, Vehicle
 
 SOFTWARE = version("covey")
 LATELY = 2000  # ms
@@ -68,7 +67,8 @@ class Preflight:
         heard = {i for i, frame in node.frames.items() if frame.stamp > since}
         peers = [readiness for i, readiness in self._peers.items() if i in heard]
         # Relayed states don't count: the station may be all that joins two drones, and they must fly without it.
-        expected = np.flatnonzero(node.on_roster & (node.down < node.boot)).tolist()
+        aloft = (node.states["flags"] & GROUNDED == 0) & (node.states["stamp"] > node.down)
+        expected = np.flatnonzero(node.on_roster & (node.down < node.boot) | aloft).tolist()
         cloned = node.index in doubled or any(node.index in peer.doubled for peer in peers)
         others = sorted({peer.software for peer in peers} - {SOFTWARE})
         return {

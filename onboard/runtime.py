@@ -40,7 +40,7 @@ class Runtime:
             self.server = stack.enter_context(contextlib.closing(BoxServer(fleet.drones[index], keys, boxes)))
             self._open = stack.pop_all()
         self.agent, self.box = self._new_life(time.monotonic())
-        self._shown = ""
+        self._shown, self._sent = "", time.monotonic()
 
     def run(self) -> None:
         """Fly until interrupted."""
@@ -65,10 +65,13 @@ class Runtime:
             self.agent, self.box = self._new_life(began)
         now, agent = began + self.clock.offset, self.agent
         output = agent.step(now, vehicle, inbox, self.host.advice() if self.host else None)
-        if late := time.monotonic() - began > DEADLINE:
-            output = agent.brake_instead()
+        done, late = time.monotonic(), blackbox.ON_TIME
+        if done - began > DEADLINE:
+            missed = done - self._sent > self.driver.airframe.setpoint_timeout
+            output, late = agent.brake_instead(missed), blackbox.MISSED if missed else blackbox.LATE
         self.link.write(self.driver.act(output.directive))
         self.mesh.send(output.frame)
+        self._sent = done
         if self.host and (view := agent.view()):
             self.host.show(view)
         self.box.record(now, agent, output.directive, late)

@@ -1,4 +1,7 @@
-"""Events in, flight phase out. Every transition is in one table; an event that a phase doesn't list is ignored."""
+"""Events in, flight phase out. Every transition is in one table; an event that a phase doesn't list is ignored.
+
+Frames, recordings and black boxes hold phases, events and alerts by number, so renumbering one changes their formats.
+"""
 
 from enum import Enum, IntEnum, IntFlag, auto
 
@@ -41,6 +44,7 @@ class Event(Enum):
     STOPPED = auto()
     GUIDED_AT_REST = auto()
     TIMED_OUT = auto()
+    CALLED_OFF = auto()  # someone disarmed it or changed its mode on the ground, or it would not arm
     # Ordered by the operator.
     TAKE_OFF = auto()
     HOLD = auto()
@@ -99,9 +103,11 @@ TRANSITIONS: dict[Phase, dict[Event, Phase]] = {
     P.TAKING_OFF: {
         E.TAKEN_OVER: P.YIELDED,
         E.CLIMBED: P.HOLDING,
+        E.CALLED_OFF: P.READY,
+        **dict.fromkeys((E.UNLOCATED, E.STALLED), P.RECOVERING),
         E.HOLD: P.TAKING_OFF,  # it holds at the top
         E.KILL: P.KILLED,
-        **dict.fromkeys((E.POSITION_LOST, E.TIMED_OUT, E.LAND, E.RETURN), P.LANDING),
+        **dict.fromkeys((E.TIMED_OUT, E.LAND, E.RETURN), P.LANDING),
     },
     P.HOLDING: {**_ORDERS, **FAILSAFES},
     P.FLYING: {**_ORDERS, **FAILSAFES},

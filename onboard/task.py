@@ -31,12 +31,13 @@ class Task:
         self.behaving: int | None = None  # the stamp at which the user's behaviour began
         self.goto: GoTo | None = None
         self.order = 0  # that began the move or the trajectory
+        self.homeward = False  # so that a return that was held still ends in a landing
         self.ending = Event.HOLD  # after a trajectory
         self._stay: GoTo | None = None
 
     def forget(self) -> None:
         self.goto = self.formation = self.trajectory = self.behaving = self._stay = None
-        self.order = 0
+        self.order, self.homeward = 0, False
 
     def go(self, point: Array, speed: float = np.inf) -> GoTo:
         """Head for a point, in planes."""
@@ -47,6 +48,7 @@ class Task:
     def go_home(self, body: Array) -> None:
         here = stopping_point(body)
         self.go(np.array([here[LEVEL] if self.home is None else self.home, here[VERTICAL]]))
+        self.homeward = True
 
     @property
     def group(self) -> int:

@@ -7,6 +7,8 @@ import numpy as np
 
 from onboard.vectors import Array
 
+FIX_3D = 3  # GPS_FIX_TYPE
+
 
 class Mode(IntEnum):
     OTHER = 0

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from onboard.fleet import Fleet
+from onboard.fleet import TICK, Fleet
 from onboard.mesh.node import Node
 from onboard.safety.tracking import Tracker
 from onboard.supervisor import ON_GROUND, ON_REFERENCE, Alert, Event, Phase, Supervisor
 from onboard.vectors import LEVEL
-from onboard.vehicle import Mode, Vehicle
+from onboard.vehicle import FIX_3D, Mode, Vehicle
 
 AT_REST = 0.3  # m/s
 AT_HEIGHT = 0.5  # m
 QUIET = 2.0  # s without the station before an alert
 RETURNS_TO_GUIDED = 3.0  # s of setpoints within which PX4 leaves its own failsafe, unless a pilot has changed the mode
 SURELY_STOPPED = 6.0  # s after the last setpoint
-FIX_3D = 3
+ARMING = 15.0  # s for which it tries, so that it cannot arm much later, beside whoever came to see why it didn't
 
 
 class Watch:
@@ -25,7 +25,9 @@ class Watch:
         self.alerts = Alert(0)
         self.offering: float | None = None  # since when a recovering drone has been sending setpoints again
         self._leased = self._located = self._station = now
-        self._reached: Phase | None = None  # the phase in which the autopilot last had the mode that we wanted
+        # The starts of the phases in which the autopilot last had the mode that we wanted, and was last armed.
+        self._reached = self._armed = -np.inf
+        self.missed = False  # the last setpoint was too late to send
         self._battery, self._warned = 100, False
 
     def observe(self, now: float, elapsed: float, vehicle: Vehicle, leased: bool, height: float) -> None:
@@ -41,12 +43,14 @@ class Watch:
             self._battery = min(self._battery, vehicle.battery) if vehicle.armed else vehicle.battery
         low = self._battery <= limits.battery_return
         first_warning = low and phase in ON_REFERENCE and not self._warned  # once, so the operator can overrule it
-        self._warned = low and (self._warned or first_warning)
+        self._warned = low and (self._warned or first_warning) and phase != Phase.RECOVERING
+        stalled, self.missed = self.missed or elapsed > max(self.airframe.setpoint_timeout, 2 * TICK), False
 
         timeout = body["overrun"][LEVEL]
         at_rest = vehicle.located and np.abs(tracker.velocity + tracker.slip).max() < AT_REST
         settled = at_rest and now - self.supervisor.since > timeout
-        if phase != Phase.RECOVERING or not vehicle.linked:
+        adrift = phase == Phase.RECOVERING or (phase == Phase.LANDING and vehicle.mode == Mode.HOLD)
+        if not (adrift and vehicle.linked):
             self.offering = None
         elif self.offering is None and (settled or now - self.supervisor.since > SURELY_STOPPED):
             self.offering = now
@@ -54,11 +58,13 @@ class Watch:
         holds = {
             Event.DISARMED: not vehicle.armed,
             Event.FOUND_FLYING: vehicle.armed and vehicle.airborne,
-            Event.TAKEN_OVER: self._taken_over(now, vehicle),
-            Event.LOCATED: vehicle.located,
+            Event.TAKEN_OVER: self._taken_over(now, vehicle, stalled),
+            Event.CALLED_OFF: self._called_off(now, vehicle),
+            # Armed and guided, it is about to lift off on an earlier life's command.
+            Event.LOCATED: vehicle.located and not (vehicle.armed and vehicle.mode == Mode.GUIDED),
             Event.POSITION_LOST: now - self._located > limits.position_loss and vehicle.mode == Mode.GUIDED,
             Event.UNLOCATED: not vehicle.located,
-            Event.STALLED: elapsed > max(self.airframe.setpoint_timeout, 0.1),
+            Event.STALLED: stalled,
             Event.BATTERY_CRITICAL: self._battery <= limits.battery_land,
             Event.PEERS_LOST: now - self._leased > limits.peers_loss,
             Event.BATTERY_LOW: first_warning,
@@ -66,26 +72,34 @@ class Watch:
             Event.ESTIMATE_JUMPED: tracker.jumped,
             Event.CLIMBED: climbed and vehicle.located and abs(vehicle.velocity[2]) < 2 * AT_REST,
             Event.STOPPED: at_rest and np.abs(body["velocity"]).max() < AT_REST / 3 and not body["command"].any(),
-            Event.GUIDED_AT_REST: vehicle.mode == Mode.GUIDED and settled,
+            Event.GUIDED_AT_REST: vehicle.mode == Mode.GUIDED and vehicle.airborne and settled,
         }
         self.events = {event for event, true in holds.items() if true}
         self._raise(now, vehicle, leased, low)
 
-    def _taken_over(self, now: float, vehicle: Vehicle) -> bool:
+    def _taken_over(self, now: float, vehicle: Vehicle, stalled: bool) -> bool:
         phase = self.supervisor.phase
         wanted = Mode.LAND if phase == Phase.LANDING else Mode.GUIDED
+        if vehicle.mode == wanted:
+            self._reached = self.supervisor.since
         if vehicle.mode == wanted or not vehicle.armed:
-            self._reached = phase if vehicle.armed else None
             return False
-        # When setpoints stop, PX4 changes mode by itself. That is no pilot, and it comes back when they resume.
-        own_failsafe = vehicle.mode == Mode.HOLD
-        if phase == Phase.RECOVERING and own_failsafe:
-            return self.offering is not None and now - self.offering > RETURNS_TO_GUIDED
-        if phase in ON_REFERENCE and own_failsafe:
-            return vehicle.located and now - self.tracker.measured_before <= self.airframe.setpoint_timeout
         # A mode that we ask for counts as left only once it has been reached.
-        asking = phase in (Phase.TAKING_OFF, Phase.LANDING) and self._reached != phase
+        asking = phase in (Phase.TAKING_OFF, Phase.LANDING) and self._reached != self.supervisor.since
+        # When setpoints stop, PX4 holds by itself. That is no pilot, and it comes back when they resume.
+        if vehicle.mode == Mode.HOLD and (phase == Phase.RECOVERING or (phase == Phase.LANDING and asking)):
+            return self.offering is not None and now - self.offering > RETURNS_TO_GUIDED
+        if vehicle.mode == Mode.HOLD and (stalled or not vehicle.located):
+            return False
         return not (asking and (vehicle.mode == Mode.GUIDED or not vehicle.airborne))
+
+    def _called_off(self, now: float, vehicle: Vehicle) -> bool:
+        since = self.supervisor.since
+        if vehicle.armed:
+            self._armed = since
+            return False
+        left_mode = self._reached == since and vehicle.mode != Mode.GUIDED
+        return self._armed == since or left_mode or now - since > ARMING
 
     def _raise(self, now: float, vehicle: Vehicle, leased: bool, low: bool) -> None:
         node, aloft = self.node, self.supervisor.phase not in ON_GROUND

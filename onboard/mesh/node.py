@@ -60,6 +60,7 @@ class Node:
         if news:
             self.leases.hear(seen)
             self._store(np.frombuffer(b"".join(frame.states for frame in news), STATE))
+        self.dropped = {node: since for node, since in self.dropped.items() if not self._landed_after(node, since)}
         self._vote(now)
         if self.roster.vote.epoch != epoch:
             self.leases.new_roster()
@@ -90,6 +91,8 @@ class Node:
         seen, own = self.leases.seen, b""
         if self.index < self.drones and self.states["stamp"][self.index] > NEVER:
             seen[self.index], own = self.states["stamp"][self.index], self.states[self.index].tobytes()
+        # A drone that is confirmed down goes unmentioned, so that a new life does not inherit it as an obstacle.
+        seen = np.where(seen > self.down, seen, NEVER)
         ages = np.minimum(now - seen, LONG_AGO).astype("<i4").tobytes()
         wants = np.packbits(self.states["stamp"] < seen - BEHIND, bitorder="little").tobytes()
         frame = Frame(
@@ -161,7 +164,7 @@ class Node:
         if not (wanted := wanted & ~(1 << self.index)):
             return []
         stamps = self.states["stamp"]
-        current = np.flatnonzero((stamps >= self.leases.seen - BEHIND) & (stamps > NEVER)).tolist()
+        current = np.flatnonzero((stamps >= self.leases.seen - BEHIND) & (stamps > self.down)).tolist()
         nodes = [node for node in current if wanted >> node & 1]
         first = (2 * self.index + now // 25) % max(len(nodes), 1)
         return nodes[first:] + nodes[:first]
@@ -189,7 +192,7 @@ class Node:
         drones, station = len(self._members - {self.drones}), self.drones
         if (drones % 2 == 0) != (station in self._members):
             return station
-        leaving = [node for node, since in self.dropped.items() if self._still_dropped(node, since)]
+        leaving = list(self.dropped)
         for node, frame in recent.items():
             if node != station and frame.joining != (node in self._members) and self.states["flags"][node] & GROUNDED:
                 if frame.joining:
@@ -197,8 +200,8 @@ class Node:
                 leaving.append(node)
         return next((node for node in leaving if node in self._members and drones > SMALLEST_ROSTER), None)
 
-    def _still_dropped(self, node: int, since: int) -> bool:
-        return not (self.states["stamp"][node] > since and self.states["flags"][node] & GROUNDED)
+    def _landed_after(self, node: int, since: int) -> bool:
+        return bool(self.states["stamp"][node] > since and self.states["flags"][node] & GROUNDED)
 
     def _note_roster(self) -> None:
         self._members = {node for node in range(self.drones + 1) if node in self.roster}

@@ -7,7 +7,7 @@ import numpy as np
 
 from onboard.fleet import TICK, Airframe
 from onboard.vectors import LEVEL, Array, capped, to_planes
-from onboard.vehicle import Vehicle
+from onboard.vehicle import FIX_3D, Vehicle
 
 # With these gains the error is close to critically damped on an airframe that lags as its fleet file says.
 STIFFNESS = 0.55  # m/s for each metre of error, times the airframe's lag plus twice its delay
@@ -18,7 +18,7 @@ MAX_SLIP = 0.2  # share of the speed limit
 MAX_CORRECTION = 0.3  # likewise
 JUMP = 1.0  # m in one tick that the velocity does not explain
 NARROWING = 0.1  # m/s at which a widened margin returns to its bound
-BLIND_DRIFT, MAX_BLIND = 1.0, 10.0  # m/s at which it grows without a position, and m by which at most
+BLIND_DRIFT, MAX_BLIND = 1.0, 10.0  # m/s at which it grows without a position or a fix, and m by which at most
 
 
 class Tracker:
@@ -27,7 +27,7 @@ class Tracker:
         self.body, self.airframe, self.bound = body, airframe, body["margin"].copy()
         self.position, self.velocity = np.zeros((2, 2), complex)
         self.placed = self.located = False  # whether it ever had a position, and has one now
-        self.measured = self.measured_before = 0.0
+        self._measured = 0.0
         # An autopilot steers by its velocity estimate, which can differ from the rate of its own position for
         # seconds on end: by 0.7 m/s on simulated PX4. That difference is the slip, and the setpoint cancels it.
         self.slip = np.zeros(2, complex)
@@ -37,8 +37,8 @@ class Tracker:
 
     def measure(self, now: float, vehicle: Vehicle, bound: bool) -> None:
         """`bound` says that the aircraft is meant to be on its reference."""
-        self.measured_before, self.measured, self.jumped = self.measured, now, False
-        elapsed, (position, velocity) = now - self.measured_before, to_planes((vehicle.position, vehicle.velocity))
+        elapsed, self._measured, self.jumped = now - self._measured, now, False
+        position, velocity = to_planes((vehicle.position, vehicle.velocity))
         if not vehicle.armed:
             self.jump = np.zeros(2, complex)
         position = position - self.jump
@@ -70,10 +70,9 @@ class Tracker:
     def widen(self, vehicle: Vehicle, elapsed: float) -> None:
         """Weak brakes and wind show as tracking error, so the margin is always at least what is measured."""
         margin, stated = self.body["margin"], self.airframe.position_error
-        if not self.located:
+        if not self.located or vehicle.fix < FIX_3D:
             needed = (
-                np.minimum(margin + BLIND_DRIFT * elapsed, np.maximum(self.bound + MAX_BLIND, margin))
-                * vehicle.airborne
+                np.minimum(margin + BLIND_DRIFT * TICK, np.maximum(self.bound + MAX_BLIND, margin)) * vehicle.airborne
             )
         else:
             needed = np.abs(self._errors()[0])

@@ -6,6 +6,7 @@ from groundstation.cli import between
 BENCHMARKS = {
     "avoidance": ("sim.bench.avoidance", "arrival times and near misses beside ORCA, and the time that a tick takes"),
     "mesh": ("sim.bench.mesh", "the age of states and the reach of orders under real packet loss; needs root"),
+    "station": ("sim.bench.station", "250 drones into the station and the page, and an hour's report"),
 }
 
 

@@ -45,7 +45,7 @@ class Recorded(Flight):
             self.desk.stepped()
         for index, box in self.boxes.items():
             if agent := self.agents.get(index):
-                box.record(agent.stamp / 1000, agent, Directive(Action.NOTHING, agent.vehicle.velocity), False)
+                box.record(agent.stamp / 1000, agent, Directive(Action.NOTHING, agent.vehicle.velocity), 0)
 
     def close(self):
         for box in self.boxes.values():

@@ -26,7 +26,7 @@ def boxed(folder, *faults):
     def recorded(now, *inputs):
         output, late = step(now, *inputs), len(flight.track) % 97 == 96
         output = agent.brake_instead() if late else output
-        box.record(now, agent, output.directive, late)
+        box.record(now, agent, output.directive, int(late))
         return output
 
     agent.step = recorded

@@ -3,13 +3,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from groundstation import requests
+from onboard import agent as agent_module
 from onboard.clock import FleetClock
 from onboard.safety import tracking
 from onboard.supervisor import FAILSAFES, TRANSITIONS, Alert, Event, Phase
+from onboard.vehicle import Action
 from sim.world import nearest
-from tests.onboard.autopilot.test_driver import adsb
+from tests.onboard.autopilot.test_driver import adsb, packed
 from tests.support import Flight, stock
 
 both = pytest.mark.parametrize("kind", ["ardupilot", "px4"])
@@ -235,3 +238,126 @@ def test_a_behaviour_that_fails_makes_the_drone_hold(tmp_path, body):
     assert 4 < flight.truth[0, 0] < 8
     assert Alert.BEHAVIOUR_SILENT in flight.agents[0].alerts
     assert not flight.agents[0].body["command"].any()
+
+
+def stall(flight, seconds):
+    agent = flight.agents.pop(0)
+    flight.run(seconds)
+    flight.agents[0] = agent
+    flight.step()
+
+
+def taking_off(kind, count=1, **sections):
+    flight = Flight(stock(count, kind, **sections))
+    flight.run(3)
+    assert flight.ask(requests.TakeOff(to=(1,))) == {1: "accepted"}
+    return flight
+
+
+def test_a_setpoint_that_missed_the_time_out_is_not_sent_and_the_stall_widens_nothing():
+    flight = cruising("px4")
+    flight.run(5)
+    agent = flight.agents[0]
+    assert agent.brake_instead().directive.action == Action.FLY
+    assert agent.brake_instead(missed=True).directive.action == Action.NOTHING
+    flight.step()
+    assert flight.phases[0] == "recovering"
+    flight = cruising("px4")
+    flight.run(5)
+    stall(flight, 5)
+    assert flight.agents[0].body["margin"][0] < 2
+
+
+@both
+def test_a_drone_that_someone_disarms_during_take_off_stays_disarmed(kind):
+    flight = taking_off(kind)
+    until(flight, lambda: flight.autopilots[0].armed)
+    flight.run(0.5)
+    flight.tell_autopilot(
+        0, packed(255, 190, "command_long", 1, 1, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, 0, 21196, *[0] * 5)
+    )
+    flight.run(10)
+    assert (flight.phases, flight.autopilots[0].armed) == (["ready"], False)
+
+
+@pytest.mark.parametrize("by", ["hold", "mode switch", "time"])
+def test_a_take_off_that_cannot_arm_is_called_off(by):
+    flight = Flight(stock(1), *["takeover=1"] * (by == "mode switch"))
+    autopilot, command = flight.autopilots[0], flight.autopilots[0].command
+    autopilot.command = lambda kind, message: (
+        4 if kind == mavlink.MAV_CMD_COMPONENT_ARM_DISARM else command(kind, message)
+    )
+    flight.run(3)
+    flight.ask(requests.TakeOff())
+    flight.run(2)
+    assert flight.phases == ["taking_off"]
+    if by == "hold":
+        flight.ask(requests.Hold())
+    flight.injector.zero = flight.now
+    flight.run(14 if by == "time" else 1)
+    autopilot.command = command
+    flight.run(3)
+    assert (flight.phases, autopilot.armed) == (["ready"], False)
+
+
+@both
+def test_a_take_off_never_climbs_blind(kind):
+    flight = taking_off(kind)
+    until(flight, lambda: flight.autopilots[0].height > 2)
+    sense = flight.drivers[0].sense
+    flight.drivers[0].sense = lambda now, data: sense(now, b"")
+    flight.run(12)
+    assert -np.array(flight.track)[..., 2].min() < 7
+
+
+def test_an_agent_restarted_before_lift_off_holds_at_the_top():
+    flight = taking_off("ardupilot")
+    flight.run(1.5)
+    flight.run_agent(0, True)
+    until(flight, lambda: flight.phases == ["holding"], 20)
+
+
+@both
+def test_land_while_recovering_lands(kind):
+    flight = cruising(kind)
+    flight.run(5)
+    stall(flight, 1.5)
+    assert flight.ask(requests.Land(to=(1,))) == {1: "accepted"}
+    until(flight, lambda: not flight.autopilots[0].armed, 30)
+
+
+@pytest.mark.parametrize("interruption", ["stall", "hold"])
+def test_an_interrupted_low_battery_return_still_lands_at_home(interruption):
+    flight = cruising("ardupilot")
+    flight.run(8)
+    flight.autopilots[0].flown = 0.71 * 900
+    flight.run(4)
+    if interruption == "stall":
+        stall(flight, 0.7)
+    else:
+        flight.ask(requests.Hold(to=(1,))), flight.ask(requests.Resume(to=(1,)))
+    until(flight, lambda: not flight.autopilots[0].armed, 50)
+    assert flight.truth[0, :2] == pytest.approx(flight.fleet.drones[0].home, abs=2)
+
+
+def test_losing_the_fix_widens_the_margin():
+    flight = Flight(stock(1)).airborne()
+    flight.autopilots[0].fix = 1
+    flight.run(3)
+    assert Alert.GPS_DEGRADED | Alert.WIDENED in flight.agents[0].alerts
+    assert flight.agents[0].body["margin"][0] > 3
+
+
+@pytest.mark.parametrize("protected", [True, False])
+def test_in_a_fleet_that_stacks_nobody_gets_under_a_landing_drone(monkeypatch, protected):
+    monkeypatch.setattr(agent_module, "COLUMN", agent_module.COLUMN * protected)
+    flight = Flight(stock(2, safety={"stacking": 2.0})).airborne()
+    north, east, _ = flight.truth[0]
+    flight.play(flight.operator.move("climbing", requests.Place(points={1: (north, east, -22)})))
+    flight.ask(requests.Land(to=(1,)))
+    flight.run(3)
+    flight.ask(requests.Place(points={2: (north, east, -6)}))
+    flight.run(6)
+    flight.ask(requests.Hold(to=(2,)))
+    flight.run(25)
+    assert (np.linalg.norm(np.diff(flight.track, axis=1), axis=2).min() > 2) == protected

@@ -99,3 +99,27 @@ def test_a_drone_that_never_powered_up_blocks_take_off_until_the_operator_says_i
     assert flight.ask(requests.TakeOff(to=(1, 2))) == {1: "accepted", 2: "accepted"}
     flight.run(12)
     assert flight.phases == ["holding"] * 2
+
+
+def test_a_dropped_drone_that_has_landed_flies_again():
+    flight = Flight(stock(3)).airborne()
+    flight.ask(requests.Drop(drone=3))
+    flight.run(2)
+    assert leased(flight) == [True, True, False]
+    flight.play(flight.operator.land()).run(2)
+    flight.airborne().run(2)
+    assert leased(flight) == [True] * 3
+
+
+@pytest.mark.parametrize("down", [True, False])
+def test_after_a_battery_swap_a_dead_drone_blocks_take_off_only_if_it_was_never_confirmed_down(down):
+    flight = Flight(stock(3), "dead-agent=3@1").airborne()
+    flight.run(3)
+    flight.ask(requests.Drop(drone=3, down=down, to=(1, 2)))
+    flight.ask(requests.Land(to=(1, 2)))
+    flight.run(14)
+    flight.run_agent(0, True), flight.run_agent(1, True)
+    flight.run(4)
+    assert set(flight.ask(requests.TakeOff(to=(1, 2))).values()) == {"accepted" if down else "no_go"}
+    flight.run(12)
+    assert flight.phases == ["holding" if down else "ready"] * 2

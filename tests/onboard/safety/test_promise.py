@@ -97,7 +97,7 @@ def fly(attack, patch):
     station, wants = Station(fleet, KEYS), [rammer(sky, i, rng, attack.at_fence) for i in range(count)]
     deaths = {int(rng.uniform(1.5, 7) / TICK): i for i in range(attack.deaths)}
     restarts = {tick + int(rng.uniform(0.05, 5) / TICK): i for tick, i in deaths.items() if rng.random() < 0.7}
-    patch.setattr(guard.Guard, "_look_ahead", lambda self, elapsed, want, traffic: want.velocity.astype(complex))
+    patch.setattr(guard.Guard, "_look_ahead", unplanned)
     if not attack.barrier:
         patch.setattr(guard, "barrier", within_limits)
     references, unbroken = [], np.ones(count, bool)
@@ -120,6 +120,10 @@ def fly(attack, patch):
             planned[i] = to_ned(sky.agents[i].body["position"])
         references.append(planned)
     return room(np.array(sky.track), safety, 0, 0), room(np.array(references), safety, 0.7, 0.6), sky
+
+
+def unplanned(self, elapsed, want, traffic):
+    return want.velocity.astype(complex)
 
 
 def within_limits(scene, wanted):
@@ -165,6 +169,8 @@ def test_control_without_the_gate_both_promises_break(monkeypatch, stacking):
 
 def test_control_without_leases_a_cut_off_drone_is_hit(monkeypatch):
     """Peers stop growing a silent drone's region after one lease, so one that ignores its lease hits them."""
+
+    monkeypatch.setattr(guard.Guard, "_look_ahead", unplanned)
 
     def closest():
         fleet, cut_off = fleet_of([AIRFRAMES[0]] * 3, Safety(), Fence()), np.arange(4) == 0
