@@ -6,33 +6,27 @@ import math
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
 
 from onboard.behaviours.consensus import network
 from onboard.behaviours.shapes import slots
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import FORMAT, MAX_CORNERS, Fleet, Section
 from onboard.safety.fence import Airspace
 from onboard.safety.spacing import tightest_pair
 
 MAX_FILE_BYTES = 1_000_000
-FIELDS = {field for section in Section.__subclasses__() for field in section.__struct_fields__}
+FIELDS = {name: kind for section in Section.__subclasses__() for name, kind in section.__annotations__.items()}
 
 
 def load(path: Path) -> Fleet:
-    try:
+    with naming(path, "`covey init` writes a fleet file"):
         if path.stat().st_size > MAX_FILE_BYTES:
             raise CoveyError(f"larger than {MAX_FILE_BYTES:,} bytes, so it is not a fleet file")
         return parse(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise CoveyError(f"{path}: {error.strerror}; `covey init` writes a fleet file") from None
-    except UnicodeError:
-        raise CoveyError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except CoveyError as error:
-        raise CoveyError(f"{path}: {error}") from None
 
 
 def parse(text: str) -> Fleet:
@@ -71,6 +65,8 @@ def _explained(message: str) -> str:
     place, fix = place.rstrip("`"), "docs/fleet-file.md lists the fields and their limits"
     if unknown := re.search(r"unknown field `(.*)`", problem):
         fix = next((f"did you mean `{name}`?" for name in difflib.get_close_matches(unknown[1], FIELDS)), fix)
+    elif "enum value" in problem:
+        fix = f"choose from {', '.join(get_args(FIELDS[place.rpartition('.')[2]]))}"
     elif "regex" in problem:
         problem = "Expected another form"
         fix = 'write it like "192.168.4.11:14700"'

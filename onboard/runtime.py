@@ -12,6 +12,7 @@ from onboard.agent import Agent
 from onboard.autopilot.driver import Driver
 from onboard.autopilot.link import Link
 from onboard.behaviours import custom
+from onboard.boxserver import BoxServer
 from onboard.clock import FleetClock
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
@@ -36,9 +37,10 @@ class Runtime:
                 self.host = stack.enter_context(
                     contextlib.closing(custom.Host(*custom.locate(fleet.behaviour, folder)))
                 )
+            self.server = stack.enter_context(contextlib.closing(BoxServer(fleet.drones[index], keys, boxes)))
             self._open = stack.pop_all()
         self.agent, self.box = self._new_life(time.monotonic())
-        self._shown = ""
+        self._shown, self._sent = "", time.monotonic()
 
     def run(self) -> None:
         """Fly until interrupted."""
@@ -54,6 +56,7 @@ class Runtime:
         vehicle = self.driver.sense(began, data)
         offset = self.driver.telemetry.gps_offset if self.fleet.safety.clock == "gps" else _system_offset()
         idle = not vehicle.armed and self.agent.supervisor.phase <= Phase.READY
+        self.server.idle = idle
         vehicle.located &= offset is not None
         jumped = offset is not None and self.clock.follow(offset, TICK, may_jump=idle or not self.agent.tracker.placed)
         # A replay starts from the agent's birth, so a long wait on the ground is cut by starting afresh.
@@ -62,10 +65,13 @@ class Runtime:
             self.agent, self.box = self._new_life(began)
         now, agent = began + self.clock.offset, self.agent
         output = agent.step(now, vehicle, inbox, self.host.advice() if self.host else None)
-        if late := time.monotonic() - began > DEADLINE:
-            output = agent.brake_instead()
+        done, late = time.monotonic(), blackbox.ON_TIME
+        if done - began > DEADLINE:
+            missed = done - self._sent > self.driver.airframe.setpoint_timeout
+            output, late = agent.brake_instead(missed), blackbox.MISSED if missed else blackbox.LATE
         self.link.write(self.driver.act(output.directive))
         self.mesh.send(output.frame)
+        self._sent = done
         if self.host and (view := agent.view()):
             self.host.show(view)
         self.box.record(now, agent, output.directive, late)

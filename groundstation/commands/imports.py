@@ -9,9 +9,10 @@ from groundstation.missions import plan, poly, prepare, text, zones
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS
 from groundstation.moves import assign
+from groundstation.swarm import endurance_left
 from onboard import fleetfile
 from onboard.behaviours.shapes import slots
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import Fence, Fleet
 from onboard.safety.fence import Airspace
 from onboard.vectors import Array
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
     add_placement(parser)
     parser.add_argument(
-        "--endurance", type=between(1, MAX_SECONDS, float), default=600.0, metavar="S", help="of flight; default: 600"
+        "--endurance", type=between(1, MAX_SECONDS, float), metavar="S", help="of flight; default: a full battery"
     )
     parser.add_argument("--keep-out", action="store_true", help="make a .poly a keep-out zone")
     parser.add_argument("--replace", action="store_true", help="remove the fleet's zones of the kinds imported")
@@ -41,18 +42,19 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     fleet = old = fleetfile.load(args.fleet)
     result: dict[str, object] = {}
     before = after = args.fleet.read_bytes().decode("utf-8-sig")  # as bytes, to keep its line endings
-    with text.naming(args.file):
+    with naming(args.file):
         drawn, has_mission = _contents(args, fleet)
     try:
         if drawn.keep_in or drawn.keep_out:
-            with text.naming(args.file):
+            with naming(args.file):
                 after, changes = zones.merged(before, fleet.fence, drawn, args.replace)
                 fleet = fleetfile.parse(after)
                 zones.check_overlap(fleet.fence)
             result["fence"] = changes | _remarks(fleet)
         if has_mission:
             place = {"origin": tuple(args.origin), "heading": args.heading}
-            result["mission"] = prepare(args.file, fleet, _formed(fleet), endurance=args.endurance, **place).summary()
+            endurance = args.endurance or min(endurance_left(fleet, drone, 100) for drone in fleet.ids)
+            result["mission"] = prepare(args.file, fleet, _formed(fleet), endurance=endurance, **place).summary()
     except CoveyError as error:
         if after == before:
             raise
