@@ -14,6 +14,7 @@ from onboard.supervisor import Event
 from onboard.vectors import LEVEL, VERTICAL, Array, to_planes
 
 ARRIVED = 0.3  # m
+JAMMED = 45.0  # s without gaining on home before it lands where it is; a jam can take 30 s to clear
 COURSE = 3.0  # s of a behaviour's velocity that the drone announces
 
 
@@ -61,7 +62,9 @@ class Task:
         if self.trajectory and self.trajectory.finished:
             self.forget()
             return {self.ending}
-        return {Event.HOME} if self.goto and (self.goto.left[0] < ARRIVED or self.goto.unreachable[0]) else set()
+        if (goto := self.goto) and (goto.left[0] < ARRIVED or np.isinf(goto.beyond[0]) or goto.stalled[0] > JAMMED):
+            return {Event.HOME}
+        return set()
 
     def want(self, now: int, bodies: Array) -> Want | None:
         """None if the user's behaviour has nothing fresh to say."""
