@@ -7,7 +7,7 @@ import numpy as np
 
 from groundstation.flight import Flight
 from groundstation.samples import RADIO
-from groundstation.scene import CAUSES, PHASES, alert_names
+from groundstation.scene import CAUSES, PHASES, UNLOCATED, alert_names
 from onboard.supervisor import FAILSAFES, Alert, Event, Phase
 from onboard.vectors import Array
 
@@ -134,7 +134,8 @@ def _resampled(rows: Array, stamps: Array) -> tuple[Array, Array, Array]:
     place = rows["stamp"].searchsorted(stamps, "right")
     before, after = rows[np.maximum(place - 1, 0)], rows[np.minimum(place, len(rows) - 1)]
     known = (place > 0) & (place < len(rows)) & (after["stamp"] - before["stamp"] <= GAP)
-    known &= (before["phase"] > Phase.CLEARING) & (before["alerts"] & int(Alert.NO_POSITION) == 0)
+    known &= (before["phase"] > Phase.CLEARING) & (after["phase"] != Phase.STARTING)
+    known &= (before["alerts"] | after["alerts"]) & UNLOCATED == 0
     axes = "north", "east", "down"
     positions = np.where(known, [np.interp(stamps, rows["stamp"], rows[axis]) for axis in axes], np.nan)
     offsets = positions - [before[f"slot_{axis}"] for axis in axes]

@@ -16,6 +16,9 @@ from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.orders import Order
 
+# SQLite keeps no checksums, so damage can also show as a cell of the wrong type or range.
+_DAMAGE = sqlite3.Error, msgspec.DecodeError, UnicodeError, TypeError, IndexError, OverflowError
+
 
 class Given(NamedTuple):
     name: str
@@ -97,7 +100,7 @@ def opened(path: Path, write: bool = False) -> Iterator[Flight]:
         address = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
         with contextlib.closing(sqlite3.connect(address, uri=True, timeout=30 if write else 1)) as db:
             yield Flight(path, db)
-    except (sqlite3.Error, msgspec.DecodeError, UnicodeError) as error:
+    except _DAMAGE as error:
         raise CoveyError(f"{path}: {error}; name an intact {SUFFIX} file that `covey station` wrote") from None
 
 

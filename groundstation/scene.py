@@ -20,6 +20,7 @@ from onboard.vectors import Array
 Row = dict[str, Any]
 MAX_LINKS, MAX_DEAF, ROUTE_POINTS = 500, 8, 1000  # more would only blacken the picture
 ENDS_MOVE = orders.Go, orders.Play, orders.Behave, orders.Return, orders.Land, orders.TakeOff
+UNLOCATED = int(Alert.NO_POSITION)
 PHASES = [phase.name.lower() for phase in Phase]
 CAUSES = [None, *(event.name.lower() for event in Event)]
 
@@ -69,12 +70,13 @@ class Scene:
         errors = [_place(members, rows) for members in groups.values()]
         keys = {(group, self._members.get(group) or tuple(s.drone for s in groups[group])) for group in groups}
         self._links = {key: self._links[key] if key in self._links else self._graph(key[1], samples) for key in keys}
+        aloft = [s for s in fresh if s.phase > Phase.CLEARING and not s.alerts & UNLOCATED]
         busy = ("holding", "flying")
         return {
             "time": now / 1000,
             "drones": list(rows.values()),
             "mean": np.mean(steered, 0).round(2).tolist() if steered else None,
-            "closest": _closest([s for s in fresh if s.phase > Phase.CLEARING], self.fleet.safety.stacking),
+            "closest": _closest(aloft, self.fleet.safety.stacking),
             "formation_error": max(errors, default=None),
             "links": [link for links in self._links.values() for link in links],
             "routes": {str(i): route for i, route in self._routes.items() if rows.get(i, {}).get("phase") in busy},

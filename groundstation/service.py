@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import re
 import time
@@ -16,7 +17,7 @@ from groundstation.station import Station
 from groundstation.swarm import address_file
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
-from onboard.mesh.transport import Transport
+from onboard.mesh.transport import READS_PER_NODE, Transport
 
 
 class Service(Desk):
@@ -64,7 +65,8 @@ async def serve(
     """`folder` takes the recording. Scripts find the station by its fleet `file`."""
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(web.listen(port, host))
-        mesh = stack.enter_context(contextlib.closing(Transport(fleet, len(fleet.drones))))
+        # A drone wants only the newest frames. The recording wants them all, even after a late tick.
+        mesh = stack.enter_context(contextlib.closing(Transport(fleet, len(fleet.drones), kept=READS_PER_NODE)))
         recording = stack.enter_context(contextlib.closing(Recording(folder, fleet)))
         service = Service(Station(fleet, keys), mesh, recording)
         stack.push_async_callback(service.gatherer.close)
@@ -73,4 +75,6 @@ async def serve(
         service.url, service.viewer_url = await stack.enter_async_context(serving)
         if file:
             stack.enter_context(_advertised(address_file(file), service.url))
+        gc.freeze()  # a full collection of the imports would take more than a tick
+        stack.callback(gc.unfreeze)
         yield service

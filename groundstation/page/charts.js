@@ -33,7 +33,7 @@ export function drawHeights(canvas, { fleet, history, lag }) {
     marker(pen, point, drones.length > 60 ? 2.5 : 5, fleet, drone, lag);
     // Drones that hide one another share a label.
     const near = labels.find(({ at }) => Math.hypot(at[0] - point[0], at[1] - point[1]) < 22);
-    if (near) near.ids.push(drone.id);
+    if (near) Object.assign(near, { ids: [...near.ids, drone.id], at: [(near.at[0] + point[0]) / 2, Math.min(near.at[1], point[1])] });
     else labels.push({ at: point, ids: [drone.id] });
   }
   for (const { at, ids } of labels) if (ids.length < 3 && drones.length <= 30) label(pen, ids.join(","), at[0], at[1] - 14, INK, "center");

@@ -23,9 +23,7 @@ export function drawPlan(canvas, camera, view) {
   grid(sheet, cell);
   fence(sheet);
   for (const [name, draw] of Object.entries({ stops, links, routes, trails, slots })) if (view.layers.has(name)) draw(sheet);
-  closest(sheet);
-  mean(sheet);
-  aircraft(sheet);
+  for (const draw of drones.size > CROWD ? [aircraft, mean, closest] : [closest, mean, aircraft]) draw(sheet);
   const [left, right, y] = [16, 16 + cell * scale, height - 14];
   line(pen, [[left, y - 6], [left, y], [right, y], [right, y - 6]], INK, 2);
   label(pen, `${+cell.toPrecision(1)} m`, (left + right) / 2, y - 10, INK, "center");

@@ -38,8 +38,8 @@ def endpoint(address: str) -> tuple[str, int]:
 
 
 class Transport:
-    def __init__(self, fleet: Fleet, index: int, beacon: bool = True) -> None:
-        own = fleet.addresses[index]
+    def __init__(self, fleet: Fleet, index: int, beacon: bool = True, kept: int = KEPT) -> None:
+        own, self._kept = fleet.addresses[index], kept
         peers = [address for address in fleet.addresses if address != own]
         self._reads = READS_PER_NODE * len(fleet.addresses)
         self._backlog = min(BACKLOG_PER_NODE * len(fleet.addresses), MAX_BACKLOG)
@@ -74,7 +74,7 @@ class Transport:
 
     def receive(self) -> list[bytes]:
         """The newest frames that have come each way, without waiting."""
-        latest: dict[tuple[str, int], deque[bytes]] = defaultdict(lambda: deque(maxlen=KEPT))
+        latest: dict[tuple[str, int], deque[bytes]] = defaultdict(lambda: deque(maxlen=self._kept))
         with contextlib.suppress(OSError):
             for _ in range(self._backlog):
                 data, sender = self._udp.recvfrom(MAX_BYTES + 1)

@@ -29,7 +29,7 @@ from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
 from onboard.mesh.transport import endpoint
 from sim.bench.chorus import Chorus
-from sim.sitl import _free_ports
+from sim.sitl import free_ports
 
 DRONES, RATE, WARM_UP, MEASURED = 250, 10, 8.0, 30.0  # Hz and s
 LONG_DRONES, LONG = 20, 3600.0  # s, at the agents' own 20 Hz
@@ -67,7 +67,7 @@ def _crowd(folder: Path, pool: ProcessPoolExecutor, chromium: str, seed: int) ->
     except ImportError:
         raise CoveyError("this benchmark drives a browser; run `pip install playwright`") from None
     text, file = fleet_text(["ardupilot"] * DRONES), folder / "fleet.toml"
-    for index, port in enumerate(_free_ports(DRONES + 1)):
+    for index, port in enumerate(free_ports(DRONES + 1)):
         text = text.replace(f':{FIRST_PORT + index}"', f':{port}"')
     file.write_text(text, "utf-8")
     Keys.generate().save(folder)

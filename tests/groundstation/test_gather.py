@@ -22,7 +22,7 @@ from onboard.boxserver import Ask, BoxServer, Channel, Reply
 from onboard.errors import CoveyError
 from onboard.keys import Keys
 from sim.processes import Processes
-from sim.sitl import _free_ports
+from sim.sitl import free_ports
 from sim.world import EPOCH
 from tests.groundstation.desks import flown, until
 
@@ -31,7 +31,7 @@ from tests.groundstation.desks import flown, until
 def landed(tmp_path):
     """A recording, and drone 1's box, server and keys."""
     path, boxes, world = flown(tmp_path)
-    drone = replace(world.fleet.drones[0], address=f"127.0.0.1:{_free_ports(1)[0] - boxserver.PORT_OFFSET}")
+    drone = replace(world.fleet.drones[0], address=f"127.0.0.1:{free_ports(1)[0] - boxserver.PORT_OFFSET}")
     with contextlib.closing(BoxServer(drone, world.keys.shared, boxes[0].parent)) as server:
         server.idle = True
         yield path, next(box for box in boxes if box.name.split("_")[2] == "1"), server, world.keys
@@ -113,7 +113,7 @@ def test_only_the_operator_of_this_fleet_is_served(landed):
 
 
 def test_a_killed_station_loses_under_a_second_reattaches_and_gathers(tmp_path):
-    *ports, first, second, truth, page = _free_ports(7)
+    *ports, first, second, truth, page = free_ports(7)
     text = fleet_text(["ardupilot"] * 2).replace("[safety]", '[safety]\nclock = "system"').replace("= 6.0", "= 3.5")
     for index, port in enumerate(ports):
         text = text.replace(f':{FIRST_PORT + index}"', f':{port}"')

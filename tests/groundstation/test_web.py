@@ -1,6 +1,7 @@
 """The API as scripts and viewers meet it."""
 
 import asyncio
+import sys
 import time
 import urllib.request
 from urllib.parse import quote
@@ -143,3 +144,15 @@ def test_it_listens_on_loopback_and_explains_a_bad_address(server):
         web.listen(server.port)
     with pytest.raises(CoveyError, match="own IPv4 address"):
         web.listen(0, "tablet")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a second loopback address by default")
+def test_on_another_host_address_that_is_the_origin(tmp_path):
+    async def main():
+        with web.listen(0, "127.0.0.2") as listener:
+            async with web.serve(listener, tmp_path / "a.sqlite") as (url, _), aiohttp.ClientSession() as session:
+                own, _, token = url.partition("/#")
+                origins, address = (own, own.replace(".2:", ".1:")), f"{own}/api/session?token={token}"
+                return [(await session.get(address, headers={"Origin": origin})).status for origin in origins]
+
+    assert asyncio.run(main()) == [200, 403]
