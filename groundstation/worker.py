@@ -12,7 +12,8 @@ from onboard.errors import CoveyError
 from onboard.orphans import die_with_parent
 
 NICENESS = 5
-_P, _T = ParamSpec("_P"), TypeVar("_T")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class Worker:
