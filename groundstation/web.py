@@ -1,6 +1,7 @@
 """The web server: the page, and the guard in front of the API. docs/station.md describes both."""
 
 import contextlib
+import errno
 import hmac
 import ipaddress
 import secrets
@@ -32,9 +33,10 @@ def listen(port: int, host: str = LOOPBACK) -> socket.socket:
     except ValueError:
         raise CoveyError(f"--host {host}: give this machine's own IPv4 address on the tablet's network") from None
     except OSError as error:
+        if error.errno == errno.EADDRNOTAVAIL:
+            raise CoveyError(f"--host {host}: this machine has no such address; give one of its own") from None
         raise CoveyError(
-            f"cannot listen on {host}, port {port} ({(error.strerror or '').partition(' (')[0].lower()}); "
-            "stop the other station, or choose another with --port or --host"
+            f"port {port} is busy or not allowed; stop the other station, or choose one with --port"
         ) from None
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)
     return listener
