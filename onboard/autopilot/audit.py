@@ -39,9 +39,8 @@ def rules(fleet: Fleet, index: int) -> list[Rule]:
     # Its fence is a circle round wherever the drone took off, so it must span the whole keep-in zone.
     spans = [float(np.abs(points[:, None] - points).max()) for points in map(corners, fleet.fence.keep_in)]
     radius = math.ceil(min(spans) + BACKSTOP) if spans else None
-    tilt = math.ceil(
-        math.degrees(math.atan(1.5 * airframe.max_accel / GRAVITY))
-    )  # half as much again, for drag and wind
+    # Half as much again, for drag and wind.
+    tilt = math.ceil(math.degrees(math.atan(1.5 * airframe.max_accel / GRAVITY)))
     if airframe.autopilot == "px4":
         return [
             Rule({"COM_OF_LOSS_T": 1}, airframe.setpoint_timeout),

@@ -21,6 +21,18 @@ def ahead(own: Tube, other: Tube, direction: Array) -> Array:
     return least
 
 
+def facing(own: Tube, other: Tube) -> Array:
+    """In each interval, the normal towards `other` if that is a fixed edge with all of `own` alongside it, else 0."""
+    if not (fixed := (other.radius[..., 1:] == 0) & (other.span[..., 1:] != 0)).any():
+        return np.zeros(fixed.shape, complex)
+    ends = np.array([own.start, own.start + own.span]) - other.start
+    # In coordinates where the edge runs from 0 to 1.
+    ends = np.concatenate([ends[..., 1:], ends[..., :-1]]) / np.where(fixed, other.span[..., 1:], 1)
+    side = np.sign(ends[0].imag)
+    alongside = ((ends.real >= 0) & (ends.real <= 1) & (ends.imag * side > 0)).all(0)
+    return np.where(fixed & alongside, -1j * side * unit(other.span[..., 1:]), 0)
+
+
 def clearance(own: Tube, other: Tube) -> tuple[Array, Array]:
     """For (pairs, planes, intervals): metres to spare beyond both margins, and the direction towards the other."""
     sides = np.array([other.start - own.start, own.span, other.span])

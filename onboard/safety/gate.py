@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onboard.safety.clearance import ahead, clearance
+from onboard.safety.clearance import ahead, clearance, facing
 from onboard.safety.stopping import Horizon, Tube, braking
-from onboard.vectors import VERTICAL, Array, unit
+from onboard.vectors import LEVEL, VERTICAL, Array, dot, unit
 
 ROUNDING = 1e-9
 
@@ -62,6 +62,7 @@ def _retreating(scene: Scene, change: Array, brake: Array) -> Array:
     That is the only motion allowed inside a margin. Keeping the worst-case clearance would not do: sliding past the
     nearest point of a peer's region can close in on another point of it, and the peer may be there.
     The change moves our tube by a positive sum of `change` and `brake`, so the other must lie behind along both.
+    Alongside a fence edge, whose place is certain, it is enough that neither leads towards its line.
     """
     stopping = scene.paired(scene.claim(brake))
     planes = stopping.start.shape[1]
@@ -69,7 +70,9 @@ def _retreating(scene: Scene, change: Array, brake: Array) -> Array:
     unchanged = np.abs(change) <= ROUNDING
     by_change = ahead(stopping, scene.others, -unit(change)) >= 0
     by_brake = (ahead(stopping, scene.others, -unit(brake)) >= 0) | (np.abs(brake) <= ROUNDING)
-    return np.asarray((unchanged | by_change & by_brake).all(1))
+    normal = facing(stopping, scene.others)
+    by_edge = (normal != 0) & (dot(change, normal) <= 0) & (dot(brake, normal) <= 0)
+    return np.asarray((unchanged | by_change & by_brake).all(1) | by_edge[:, LEVEL])
 
 
 def _within_heights(scene: Scene, claim: Tube, change: Array) -> Array:

@@ -5,6 +5,7 @@
 
 import numpy as np
 
+from onboard.safety.clearance import facing
 from onboard.safety.gate import Scene
 from onboard.safety.stopping import Tube
 from onboard.vectors import LEVEL, TINY, Array, capped, dot
@@ -37,6 +38,8 @@ def ways_out(scene: Scene, stopping: Tube, towards: Array, inside: Array) -> tup
     corners = np.array([offset, offset + theirs, offset - mine, offset + theirs - mine]) * axis.conj()
     width = np.arcsin(np.minimum((stopping.radius[knots] + other.radius[knots] + TINY) / (np.abs(corners) + TINY), 1.0))
     left, right = (np.angle(corners) - width).min((0, 1)), (np.angle(corners) + width).max((0, 1))
+    normal = facing(stopping, other)[inside]  # an edge alongside bars only motion towards its line
+    left, right = (np.where(normal != 0, np.angle(normal * axis.conj()), side) for side in (left, right))
     opening, drone = np.pi - (right - left), scene.owner[pair]
     trapped, shut = np.zeros(scene.own.shape, bool), opening <= 0
     trapped[drone[shut], plane[shut]] = True

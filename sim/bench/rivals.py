@@ -108,6 +108,6 @@ def rvo() -> ModuleType:
     try:
         import pyrvo
     except ImportError:
-        raise CoveyError("ORCA needs pyrvo; install it with: pip install 'covey[bench]'") from None
+        raise CoveyError("ORCA needs pyrvo; in Covey's checkout, run pip install '.[bench]'") from None
     module: ModuleType = pyrvo
     return module

@@ -16,7 +16,7 @@ def passes(proposal, peer=50, peer_edge=0, command=0, height=10, leased=True):
     own = body_of(Airframe())[None]
     own["position"][0, 1], own["command"][0, 0], own["velocity"][0, 0] = -height, command, command
     other, horizon = body_of(Airframe())[None, :1].copy(), Horizon(own)
-    other["position"], other["edge"], other["margin"] = peer, peer_edge, 3.2
+    other["position"], other["edge"], other["margin"], other["blur"] = peer, peer_edge, 3.2, 0.005
     scene = Scene(own, horizon.tube(other), np.zeros(1, int), horizon, TICK, floor=2, ceiling=20)
     flown, passed = gate(scene, np.array([proposal], complex), np.array([leased]))
     assert (flown == (np.array([proposal]) if passed[0] else braking(own, TICK))).all()

@@ -83,10 +83,36 @@ def test_a_drone_inside_the_margins_of_two_sides_of_a_circle_leaves_them():
     assert fly(team_of([49.6], [40], Fence(keep_in=(Zone(radius=50),))), 10)[1].all()
 
 
+@pytest.mark.parametrize(
+    ("start", "zone"), [(0.3 + 0.3j, box(0, 60, 0, 60)), (199.7, Zone(radius=200)), (199.6 + 0.1j, Zone(radius=200))]
+)
+def test_a_drone_inside_the_margins_at_a_corner_leaves_it(start, zone):
+    assert fly(team_of([start], [start.real * 0.9 + 5 + 5j], Fence(keep_in=(zone,))), 15)[1].all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_inside_a_corners_margins_no_command_that_passes_closes_on_either_edge(monkeypatch, seed):
+    rng, team = np.random.default_rng(seed), team_of([0.3 + 0.4j], [9 + 9j], Fence(keep_in=(box(0, 60, 0, 60),)))
+
+    def erratic(scene, wanted):
+        return scene.own["command"] + np.array([0.1 * np.exp(2j * np.pi * rng.random()), 0])
+
+    monkeypatch.setattr(guard, "barrier", erratic)
+    track, _ = fly(team, 10)
+    for distance in track.real, track.imag:
+        assert np.diff(np.minimum(distance[:, 0], 0.6)).min() > -1e-6
+    assert abs(track[-1, 0] - track[0, 0]) > 0.1
+
+
 def test_control_a_barrier_ignorant_of_the_way_out_is_vetoed_for_ever(monkeypatch):
+    def apart():
+        return closest(fly(team_of([0, 2.5], [15, 2.5]), 5)[0][-1:])
+
+    monkeypatch.setattr(guard.Guard, "_look_ahead", lambda self, elapsed, want, traffic: want.velocity.astype(complex))
+    assert apart() > 3.2
     monkeypatch.setattr(barrier, "backing_off", lambda scene, gap, towards, inside, wanted: wanted)
     monkeypatch.setattr(barrier, "ways_out", lambda *_: (np.zeros(0), np.zeros(0, int), np.zeros(0, int), None))
-    assert not fly(team_of([0.2j], [8 + 1j], Fence(keep_out=(box(-2000, 2000, -5, 0),))), 10)[1].any()
+    assert apart() == pytest.approx(2.5)
 
 
 def through_one_gap():
