@@ -32,5 +32,5 @@ def test_the_avoidance_bench_scores_every_pilot(monkeypatch, capsys):
 
 def test_without_pyrvo_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyrvo", None)
-    with pytest.raises(SystemExit, match=r"covey\[bench\]"):
+    with pytest.raises(SystemExit, match=r"pip install .*\[bench\]"):
         main(["bench", "avoidance"])
