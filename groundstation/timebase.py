@@ -28,7 +28,8 @@ class Timebase:
         heard = [(located, offset) for *_, offset, when, located in self._clocks.values() if when > clock - FORGET]
         before = self._offset
         if heard:  # a drone that is still starting may have no GPS time yet
-            self._offset = statistics.median_high(offset for located, offset in heard if located == max(heard)[0])
+            any_located = any(located for located, _ in heard)
+            self._offset = statistics.median_high(offset for located, offset in heard if located == any_located)
         jumped = bool(heard) and (not self.known or abs(self._offset - before) > RESYNC)
         now = round(1000 * (clock + self._offset))
         self.now, self.known = now if jumped else max(now, self.now + 1), self.known or jumped

@@ -15,7 +15,6 @@ from onboard.obey import Obedience
 from onboard.orders import Inbox
 from onboard.preflight import Preflight
 from onboard.safety.clearance import clearance
-from onboard.safety.fence import Airspace
 from onboard.safety.guard import Guard
 from onboard.safety.intents import with_tracks
 from onboard.safety.regions import Regions
@@ -43,15 +42,16 @@ class Agent:
         self.fleet, self.stamp, self.vehicle, self.alerts = fleet, round(1000 * now), Vehicle(), Alert(0)
         self.node = Node(fleet, index, keys.mesh, life, self.stamp)
         self.inbox, self.supervisor = Inbox(fleet.ids[index], keys.operator), Supervisor(now)
-        self.regions, airspace = Regions(fleet), Airspace(fleet.fence)
+        self.regions = Regions(fleet)
         kinds, self._stacking = self.regions.kinds, fleet.safety.stacking is not None
-        self.guard = Guard(kinds[[index]], kinds, airspace, fleet.safety.separation, self._stacking)
+        roadmap = roadmap_for(fleet.fence, float(kinds["margin"][index, LEVEL]))
+        self.guard = Guard(kinds[[index]], kinds, roadmap.airspace, fleet.safety.separation, self._stacking)
         self.guard.ticks = index  # so that neighbours replan on different ticks
         self.body = self.guard.bodies[0]
         self.tracker = Tracker(self.body, fleet.airframe(index))
         self.watch = Watch(fleet, self.node, self.supervisor, self.tracker, now)
-        self.task = Task(self.node, roadmap_for(fleet.fence, float(self.body["margin"][LEVEL])))
-        self.preflight = Preflight(fleet, self.node, airspace)
+        self.task = Task(self.node, roadmap)
+        self.preflight = Preflight(fleet, self.node, roadmap.airspace)
         self.obedience = Obedience(fleet, self.task, self.supervisor, self.preflight)
         self._elapsed, self._before = TICK, self.body["command"].copy()
         self._readiness: Readiness | None = None  # set only on the ticks that send it

@@ -1,6 +1,5 @@
 """Fleets and flights that several tests share."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,6 @@ from onboard import fleetfile
 from sim.faults import Fault
 from sim.flights import Operator
 from sim.world import World
-
-BIN = Path(sys.executable).parent
 
 
 def stock(count=3, autopilot="ardupilot", **sections):

@@ -38,6 +38,11 @@ def closest(track):
     return np.abs(track[:, a] - track[:, b]).min()
 
 
+def unplanned(self, elapsed, want, traffic):
+    """Stands in for the look-ahead, so that a drone flies straight at what it wants."""
+    return want.velocity.astype(complex)
+
+
 def unprotected(monkeypatch):
     def step(self, elapsed, want, traffic, leased):
         self.bodies["command"] += capped(want.velocity - self.bodies["command"], self.bodies["accel"] * elapsed)

@@ -10,6 +10,7 @@ from onboard.supervisor import Alert
 from sim.radio import Conditions
 from sim.sky import Sky, fleet_of, hovering
 from sim.world import nearest
+from tests.teams import unplanned
 
 
 def passes(proposal, peer=50, peer_edge=0, command=0, height=10, leased=True):
@@ -88,7 +89,7 @@ def test_a_failure_anywhere_brakes_on_that_tick(closing, monkeypatch, part):
 
 
 def test_a_solver_that_gives_up_brakes(closing, monkeypatch):
-    monkeypatch.setattr(guard.Guard, "_look_ahead", lambda self, elapsed, want, traffic: want.velocity.astype(complex))
+    monkeypatch.setattr(guard.Guard, "_look_ahead", unplanned)
     monkeypatch.setattr(barrier.daqp, "solve", lambda *args, **kwargs: (np.full(3, 9.0), 0.0, -1, {}))
     faults = 0
     for _ in range(200):

@@ -9,7 +9,7 @@ from onboard.supervisor import Alert
 from onboard.vectors import to_planes
 from sim.radio import Conditions
 from sim.sky import Sky, fleet_of
-from tests.teams import AIRFRAME, MARGIN, SEPARATION, box, closest, fly, team_of, unprotected
+from tests.teams import AIRFRAME, MARGIN, SEPARATION, box, closest, fly, team_of, unplanned, unprotected
 
 
 def ring(count):
@@ -108,7 +108,7 @@ def test_control_a_barrier_ignorant_of_the_way_out_is_vetoed_for_ever(monkeypatc
     def apart():
         return closest(fly(team_of([0, 2.5], [15, 2.5]), 5)[0][-1:])
 
-    monkeypatch.setattr(guard.Guard, "_look_ahead", lambda self, elapsed, want, traffic: want.velocity.astype(complex))
+    monkeypatch.setattr(guard.Guard, "_look_ahead", unplanned)
     assert apart() > 3.2
     monkeypatch.setattr(barrier, "backing_off", lambda scene, gap, towards, inside, wanted: wanted)
     monkeypatch.setattr(barrier, "ways_out", lambda *_: (np.zeros(0), np.zeros(0, int), np.zeros(0, int), None))

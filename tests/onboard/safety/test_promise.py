@@ -17,6 +17,7 @@ from onboard.supervisor import Phase
 from onboard.vectors import capped, to_ned, to_planes, unit
 from sim.radio import Conditions
 from sim.sky import KEYS, Sky, fleet_of
+from tests.teams import unplanned
 
 FENCE = Fence(
     floor=4,
@@ -120,10 +121,6 @@ def fly(attack, patch):
             planned[i] = to_ned(sky.agents[i].body["position"])
         references.append(planned)
     return room(np.array(sky.track), safety, 0, 0), room(np.array(references), safety, 0.7, 0.6), sky
-
-
-def unplanned(self, elapsed, want, traffic):
-    return want.velocity.astype(complex)
 
 
 def within_limits(scene, wanted):
