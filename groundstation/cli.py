@@ -23,9 +23,13 @@ COMMANDS = {
     "report": ("groundstation.commands.report", "write one HTML file about a recorded flight"),
     "export": ("groundstation.commands.export", "write a recording as CSV, MCAP or tlog"),
     "replay": ("groundstation.commands.replay", "feed a black box through the agent, and compare its decisions"),
+    "fit": ("groundstation.commands.fit", "learn how a swarm and its vehicles respond, from a log"),
     "sim": ("sim.commands.sim", "fly a scenario faster than real time, and draw it"),
+    "train": ("sim.commands.train", "train a learned barrier or a flocking network"),
+    "deploy": ("deploy.cli", "make bundles and cards, and install and update a fleet"),
     "bench": ("sim.commands.bench", "compute the published figures afresh"),
 }
+TRAINING = "jax", "numba", "optax"  # what the extra `train` installs
 
 
 def between(low: float, high: float, kind: type[float] = int) -> Callable[[str], float]:
@@ -63,6 +67,10 @@ def main(argv: list[str] | None = None) -> None:
         sys.exit(f"covey: {error}")
     except OSError as error:
         sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING:
+            raise
+        sys.exit(f"covey: this needs {error.name}; in Covey's checkout, run: pip install '.[train]'")
     except KeyboardInterrupt:
         sys.exit(130)
     if args.json:

@@ -1,0 +1,1 @@
+"""Learning how a swarm and its vehicles respond, from telemetry alone."""
