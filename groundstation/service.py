@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import gc
+import hmac
 import os
 import re
+import secrets
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
@@ -41,10 +43,14 @@ class Service(Desk):
             await asyncio.sleep(due - time.monotonic())
 
 
-def _token_left_in(path: Path) -> str | None:
-    """A station that was killed leaves its address behind. With the same token, open pages and scripts carry on."""
-    found = re.fullmatch(rb"http://\S+/#([\w-]{22})", path.read_bytes()) if path.is_file() else None
-    return found[1].decode() if found else None
+def _token(keys: Keys, left: Path | None) -> str:
+    """A station that was killed leaves its address behind. With the same token, open pages and scripts carry on.
+
+    Half of it comes from the operator's key. A rehearsal has its own keys, so its token never commands real aircraft.
+    """
+    found = re.fullmatch(rb"http://\S+/#([0-9a-f]{64})", left.read_bytes()) if left and left.is_file() else None
+    salt = found[1][:32].decode() if found else secrets.token_hex(16)
+    return salt + hmac.new(keys.operator.private_bytes_raw(), f"token {salt}".encode(), "sha256").hexdigest()[:32]
 
 
 @contextlib.contextmanager
@@ -70,8 +76,7 @@ async def serve(
         recording = stack.enter_context(contextlib.closing(Recording(folder, fleet)))
         service = Service(Station(fleet, keys), mesh, recording)
         stack.push_async_callback(service.gatherer.close)
-        token = _token_left_in(address_file(file)) if file else None
-        serving = web.serve(listener, recording.path, service, token)
+        serving = web.serve(listener, recording.path, service, _token(keys, address_file(file) if file else None))
         service.url, service.viewer_url = await stack.enter_async_context(serving)
         if file:
             stack.enter_context(_advertised(address_file(file), service.url))
