@@ -10,6 +10,7 @@ FORMAT = 1
 MAX_DRONES = 250  # MAVLink system ids, less those that ground stations use
 MAX_CORNERS = 1000
 TICK = 0.05  # s
+LINK = r"^(serial|tcp|udp|udpout):.+:\d{1,7}$"
 
 Metres = Annotated[float, Meta(ge=-50_000, le=50_000)]
 Length = Annotated[float, Meta(gt=0, le=50_000)]
@@ -20,7 +21,7 @@ Patience = Annotated[float, Meta(ge=1, le=3600)]
 Percent = Annotated[int, Meta(ge=0, le=100)]
 DroneId = Annotated[int, Meta(ge=1, le=MAX_DRONES)]
 Address = Annotated[str, Meta(pattern=r"^\d{1,3}(\.\d{1,3}){3}:\d{1,5}$")]
-Link = Annotated[str, Meta(pattern=r"^(serial|tcp|udp|udpout):.+:\d{1,7}$")]
+Link = Annotated[str, Meta(pattern=LINK)]
 Shape = Literal["line", "grid", "circle", "v", "custom"]
 Topology = Literal["line", "ring", "star", "complete", "custom", "distance"]
 Law = Literal["p", "pi"]

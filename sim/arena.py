@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from onboard.agent import Agent
+from onboard.airborne import fleet_of, hovering, launched
 from onboard.fleet import Airframe, Fence, Safety, Zone
 from onboard.vectors import LEVEL, Array, to_planes
-from sim.sky import fleet_of, hovering, launched
 from sim.team import Team
 
 HEIGHT = 20.0  # m; the referees are flat

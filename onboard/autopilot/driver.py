@@ -36,7 +36,7 @@ class Driver:
         self._mav.robust_parsing = True
         self.parameters = Parameters(rules(fleet, index), self._mav)
         # Hz. The position's rate is no multiple of the tick's, so some samples are read as soon as they arrive.
-        self._streams = {
+        self.streams = {
             mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: 25,
             mavlink.MAVLINK_MSG_ID_HEARTBEAT: 5,
             mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: 5,
@@ -138,7 +138,7 @@ class Driver:
             self._requested.clear()  # a rebooted autopilot has forgotten them
             self.parameters.forget()
             return
-        for kind, rate in self._streams.items():
+        for kind, rate in self.streams.items():
             flowing = self.telemetry.current(self._now, kind) or kind == mavlink.MAVLINK_MSG_ID_ADSB_VEHICLE
             if not (kind in self._requested and flowing) and self._due(kind, 2.0):
                 self._requested.add(kind)

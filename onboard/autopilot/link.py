@@ -21,7 +21,8 @@ class Link:
         self.number = int(number)
         self._port: Any = None
         self._peer: Any = None
-        self._retry, self._complaint = 0.0, ""
+        self._retry = 0.0
+        self.failure: Exception | None = None  # the last, until data comes again
 
     def read(self) -> bytes:
         chunks: list[bytes] = []
@@ -30,7 +31,7 @@ class Link:
                 self._open()
             while self._port is not None and len(chunks) < MAX_READS and (chunk := self._read()):
                 chunks.append(chunk)
-                self._complaint = ""
+                self.failure = None
         except BlockingIOError:
             pass
         except (OSError, ValueError) as error:
@@ -78,7 +79,7 @@ class Link:
         return bytes(data)
 
     def _fail(self, error: Exception) -> None:
-        if str(error) != self._complaint:
+        if str(error) != str(self.failure):
             log.warning("link %s: %s; retrying", self.address, error)
-        self._complaint, self._retry = str(error), time.monotonic() + REOPEN
+        self.failure, self._retry = error, time.monotonic() + REOPEN
         self.close()

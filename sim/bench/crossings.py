@@ -9,11 +9,12 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from onboard.agent import Output
+from onboard.airborne import fleet_of
 from onboard.fleet import Airframe, Fence, Safety
 from onboard.vectors import LEVEL, Array
 from onboard.vehicle import Vehicle
 from sim.radio import Conditions
-from sim.sky import Sky, fleet_of
+from sim.sky import Sky
 
 AIRFRAME = Airframe(position_error=0.2, tracking_error=0.45)  # a stock ArduCopter with good GPS, in light gusts
 SAFETY = Safety(clock_error=0.01)

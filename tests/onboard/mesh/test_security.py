@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from groundstation import requests, views
 from onboard import orders
 from onboard.agent import Agent
+from onboard.airborne import fleet_of
 from onboard.fleet import Airframe, Fence, Safety
 from onboard.keys import Keys
 from onboard.mesh.frames import USUAL_BYTES, VERSION, Sealer
 from onboard.mesh.node import Node
 from sim.radio import Conditions
-from sim.sky import Sky, fleet_of
+from sim.sky import Sky
 from tests.support import Flight, stock
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from onboard.airborne import fleet_of, hovering
 from onboard.fleet import TICK, Airframe, Fence, Safety
 from onboard.safety import barrier, guard
 from onboard.safety.gate import Scene, gate
@@ -8,7 +9,7 @@ from onboard.safety.guard import Want
 from onboard.safety.stopping import Horizon, body_of, braking
 from onboard.supervisor import Alert
 from sim.radio import Conditions
-from sim.sky import Sky, fleet_of, hovering
+from sim.sky import Sky
 from sim.world import nearest
 from tests.teams import unplanned
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+from onboard.airborne import fleet_of
 from onboard.fleet import TICK, Airframe, Fence, Safety, Zone
 from onboard.safety import barrier, guard, patience
 from onboard.supervisor import Alert
 from onboard.vectors import to_planes
 from sim.radio import Conditions
-from sim.sky import Sky, fleet_of
+from sim.sky import Sky
 from tests.teams import AIRFRAME, MARGIN, SEPARATION, box, closest, fly, team_of, unplanned, unprotected
 
 

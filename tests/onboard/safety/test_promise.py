@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from groundstation.station import Station
 from onboard.agent import Agent
+from onboard.airborne import KEYS, fleet_of
 from onboard.fleet import TICK, Airframe, Fence, Safety, Zone
 from onboard.safety import guard
 from onboard.safety.fence import Airspace
@@ -16,7 +17,7 @@ from onboard.safety.guard import Want
 from onboard.supervisor import Phase
 from onboard.vectors import capped, to_ned, to_planes, unit
 from sim.radio import Conditions
-from sim.sky import KEYS, Sky, fleet_of
+from sim.sky import Sky
 from tests.teams import unplanned
 
 FENCE = Fence(
