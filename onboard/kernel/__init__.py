@@ -1,0 +1,1 @@
+"""Stochastic optimal control from sampled transitions, after SOCKS (Thorpe and Oishi)."""
