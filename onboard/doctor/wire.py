@@ -130,6 +130,7 @@ def _streams(link: Link, driver: Driver, heard: Heard, kind: str) -> Iterator[Fi
         yield Finding("noise", f"{heard.damaged / heard.size:.0%} of the bytes are damaged", fix)
     rates = {message: heard.counts[message] / WINDOW for message in driver.streams}
     del rates[mavlink.MAVLINK_MSG_ID_ADSB_VEHICLE]  # it flows only with traffic about
+    del rates[mavlink.MAVLINK_MSG_ID_HEARTBEAT]  # PX4 keeps to 1 Hz, whatever it is asked
     slow = [
         f"{mavlink.mavlink_map[message].msgname} at {rate:.1f} Hz of {driver.streams[message]}"
         for message, rate in rates.items()
