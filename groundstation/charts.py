@@ -17,7 +17,7 @@ BLUE, RED, GREY, AMBER = "#0b4fc4", "#b3141c", "#8a93a0", "#c46a00"
 
 
 def tracks(analysis: Analysis) -> bytes:
-    axes, (north, east, _) = _axes("East (m)", "North (m)", 6.0), analysis.positions
+    axes, (north, east, _) = new_axes("East (m)", "North (m)", 6.0), analysis.positions
     stride = math.ceil(north.size / TRACK_POINTS)
     for i, drone in enumerate(analysis.fleet.ids):
         colour, flown = colormaps["tab10"](i % 10), np.flatnonzero(np.isfinite(north[i]))
@@ -31,7 +31,7 @@ def tracks(analysis: Analysis) -> bytes:
         shape = Circle(zone.centre[::-1], zone.radius) if zone.radius else Polygon(np.fliplr(zone.polygon))
         shape.set(edgecolor=RED, facecolor=RED + ("30" if zone in fence.keep_out else "00"))
         axes.add_artist(shape)  # unlike add_patch, this leaves the view on the tracks
-    return _svg(axes)
+    return svg(axes)
 
 
 def separation(analysis: Analysis) -> bytes:
@@ -39,18 +39,18 @@ def separation(analysis: Analysis) -> bytes:
     axes.axhline(analysis.fleet.safety.separation, color=RED, linestyle="--", label="the fleet's separation")
     axes.legend(loc="upper right")
     axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
-    return _svg(axes)
+    return svg(axes)
 
 
 def formation_error(analysis: Analysis) -> bytes:
     axes = _curve(analysis, analysis.formation_error, np.fmax, "Furthest from its slot (m)")
     axes.set_ylim(bottom=0)
-    return _svg(axes)
+    return svg(axes)
 
 
 def timeline(analysis: Analysis) -> bytes:
     ids = analysis.fleet.ids
-    axes, row = _axes("Time (s)", "Drone", min(1.6 + 0.2 * len(ids), 9)), {drone: i for i, drone in enumerate(ids)}
+    axes, row = new_axes("Time (s)", "Drone", min(1.6 + 0.2 * len(ids), 9)), {drone: i for i, drone in enumerate(ids)}
     for label, colour, filled in ("link gap, filled", GREY, True), ("link gap", AMBER, False):
         gaps = sorted((gap for gap in analysis.gaps if (gap.filled > 0.9) == filled), key=lambda gap: -gap.seconds)
         spans = np.array([(row[gap.drone], gap.start, gap.start + gap.seconds) for gap in gaps[:POINTS]]).reshape(-1, 3)
@@ -63,7 +63,7 @@ def timeline(analysis: Analysis) -> bytes:
     axes.set_yticks(range(0, len(ids), every), map(str, ids[::every]))
     axes.set(ylim=(len(ids) - 0.5, -0.5), xlim=_whole(analysis))
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
-    return _svg(axes)
+    return svg(axes)
 
 
 def _whole(analysis: Analysis) -> tuple[float, float]:
@@ -72,13 +72,13 @@ def _whole(analysis: Analysis) -> tuple[float, float]:
 
 def _curve(analysis: Analysis, values: Array, worst: np.ufunc, label: str) -> Axes:
     """Thinning keeps the worst value of each stretch."""
-    axes, starts = _axes("Time (s)", label, 2.6), np.arange(0, len(values), len(values) // POINTS + 1)
+    axes, starts = new_axes("Time (s)", label, 2.6), np.arange(0, len(values), len(values) // POINTS + 1)
     axes.plot(analysis.times[starts], worst.reduceat(values, starts), color=BLUE, linewidth=1.3)
     axes.set_xlim(_whole(analysis))
     return axes
 
 
-def _axes(x: str, y: str, inches: float) -> Axes:
+def new_axes(x: str, y: str, inches: float) -> Axes:
     axes = Figure((10, inches), layout="constrained").add_subplot(xlabel=x, ylabel=y)
     axes.grid(color="#e3e6eb")
     axes.set_axisbelow(True)
@@ -86,7 +86,7 @@ def _axes(x: str, y: str, inches: float) -> Axes:
     return axes
 
 
-def _svg(axes: Axes) -> bytes:
+def svg(axes: Axes) -> bytes:
     file, figure = io.BytesIO(), axes.figure
     assert isinstance(figure, Figure)
     figure.savefig(file, format="svg", metadata={"Date": None})

@@ -18,6 +18,7 @@ from groundstation import foxglove
 from groundstation.flight import Flight
 from groundstation.samples import SOURCES, Sample
 from groundstation.scene import CAUSES, PHASES, alert_names
+from onboard.orders import Steer
 from onboard.supervisor import Phase
 
 BATCH = 10_000  # samples converted to the globe at once
@@ -45,17 +46,25 @@ def _located(flight: Flight, drone: int | None = None) -> Iterator[tuple[Sample,
 
 def write_csv(flight: Flight, path: Path) -> int:
     """Every cell is a number or one of Covey's own names, so a spreadsheet finds no formula."""
-    count = 0
+    count, orders = 0, [given.order for given in flight.orders(skip=("load", ""))]
+    steers = [(o.id, o.expires, o.command.velocity) for o in reversed(orders) if isinstance(o.command, Steer)]
+    until, steering = 0, (0.0, 0.0, 0.0)
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         motion = ["north", "east", "down", "v_north", "v_east", "v_down"]
-        table.writerow(["time", "drone", *motion, *Fix._fields, "battery", "fix", "phase", "cause", "alerts", "source"])
+        facts = ["battery", "fix", "phase", "cause", "alerts", "source"]
+        inputs = [f"{part}_{axis}" for part in ("set_v", "steer") for axis in ("north", "east", "down")]
+        table.writerow(["time", "drone", *motion, *Fix._fields, *facts, *inputs])
         for count, (s, fix) in enumerate(_located(flight), 1):  # noqa: B007
             metres = (f"{value:.3f}" for value in (s.north, s.east, s.down, s.v_north, s.v_east, s.v_down))
             globe = f"{fix.latitude:.8f}", f"{fix.longitude:.8f}", f"{fix.altitude:.3f}"
             names = PHASES[s.phase], CAUSES[s.cause], " ".join(alert_names(s.alerts)), SOURCES[s.source]
             battery = s.battery if s.battery >= 0 else None
-            table.writerow([f"{s.stamp / 1000:.3f}", s.drone, *metres, *globe, battery, s.fix, *names])
+            while steers and steers[-1][0] <= s.stamp:
+                _, until, steering = steers.pop()
+            given = s.set_north, s.set_east, s.set_down, *(steering if s.stamp < until else (0.0, 0.0, 0.0))
+            speeds = (None if value is None else f"{value:.3f}" for value in given)
+            table.writerow([f"{s.stamp / 1000:.3f}", s.drone, *metres, *globe, battery, s.fix, *names, *speeds])
     return count
 
 

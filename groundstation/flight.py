@@ -1,6 +1,7 @@
 """Reading a recording, even while the station is still writing it."""
 
 import contextlib
+import itertools
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from groundstation.recording import APPLICATION, FORMAT, SUFFIX
+from groundstation.recording import APPLICATION, FORMAT, SUFFIX, UPGRADE
 from groundstation.samples import RADIO, Sample
 from groundstation.scene import Row, Scene
 from groundstation.tickets import KEPT
@@ -31,12 +32,14 @@ class Given(NamedTuple):
 
 
 class Flight:
-    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, db: sqlite3.Connection, write: bool = False) -> None:
         self.path, self.db = path, db
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
             raise CoveyError(f"{path}: not a Covey recording; name a {SUFFIX} file that `covey station` wrote")
-        if (found := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+        if (found := db.execute("PRAGMA user_version").fetchone()[0]) not in (1, FORMAT):
             raise CoveyError(f"{path}: recording format {found} is newer than this Covey; upgrade Covey")
+        if write and found < FORMAT:
+            db.executescript(UPGRADE)
         software, fleet = db.execute("SELECT software, fleet FROM flight").fetchone() or ("", "")
         self.software, self.fleet = str(software), msgspec.json.decode(fleet, type=Fleet)
 
@@ -60,11 +63,11 @@ class Flight:
         """In order of time, of one drone or of all."""
         one = "AND drone = ?" * (drone is not None)
         query = f"SELECT * FROM samples WHERE stamp BETWEEN ? AND ? {one} ORDER BY stamp, drone"
-        return map(Sample._make, self.db.execute(query, (*self.span(), *[drone] * bool(one))))
+        return itertools.starmap(Sample, self.db.execute(query, (*self.span(), *[drone] * bool(one))))
 
     def newest(self, stamp: int) -> dict[int, Sample]:
         query = "SELECT * FROM samples WHERE drone = ? AND stamp <= ? ORDER BY stamp DESC LIMIT 1"
-        return {i: Sample._make(row) for i in self.fleet.ids for row in self.db.execute(query, (i, stamp))}
+        return {i: Sample(*row) for i in self.fleet.ids for row in self.db.execute(query, (i, stamp))}
 
     def orders(self, skip: tuple[str, str] = ("steer", "load")) -> list[Given]:
         answers: dict[int, dict[int, str]] = {}
@@ -99,7 +102,7 @@ def opened(path: Path, write: bool = False) -> Iterator[Flight]:
     try:
         address = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
         with contextlib.closing(sqlite3.connect(address, uri=True, timeout=30 if write else 1)) as db:
-            yield Flight(path, db)
+            yield Flight(path, db, write)
     except _DAMAGE as error:
         raise CoveyError(f"{path}: {error}; name an intact {SUFFIX} file that `covey station` wrote") from None
 

@@ -23,7 +23,7 @@ from onboard.supervisor import Phase
 
 log = logging.getLogger(__name__)
 
-FORMAT, SUFFIX = 1, ".sqlite"
+FORMAT, SUFFIX = 2, ".sqlite"
 APPLICATION = int.from_bytes(b"Covy", "big")
 COMMIT_EVERY = 400  # ms
 BACKLOG = 100  # commits waiting for a slow disk, beyond which rows are dropped
@@ -36,6 +36,7 @@ CREATE TABLE samples (
     drone INTEGER, stamp INTEGER, source INTEGER, phase INTEGER, cause INTEGER, alerts INTEGER, battery INTEGER,
     fix INTEGER, formation INTEGER, north REAL, east REAL, down REAL, v_north REAL, v_east REAL, v_down REAL,
     stop_north REAL, stop_east REAL, margin REAL, slot_north REAL, slot_east REAL, slot_down REAL, deaf BLOB,
+    set_north REAL, set_east REAL, set_down REAL,
     PRIMARY KEY (drone, stamp)
 ) WITHOUT ROWID;
 CREATE TABLE orders (stamp INTEGER PRIMARY KEY, name TEXT, operator TEXT, body TEXT);
@@ -43,6 +44,12 @@ CREATE TABLE answers (stamp INTEGER, drone INTEGER, answer TEXT, PRIMARY KEY (st
 CREATE TABLE lives (drone INTEGER, life TEXT, PRIMARY KEY (drone, life));
 CREATE TABLE boxes (name TEXT PRIMARY KEY, drone INTEGER, software TEXT, ticks INTEGER);
 """
+UPGRADE = f"""
+BEGIN;
+ALTER TABLE samples ADD set_north REAL; ALTER TABLE samples ADD set_east REAL; ALTER TABLE samples ADD set_down REAL;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""  # from format 1, which had no setpoints
 SAMPLE_VALUES = f"INTO samples VALUES ({', '.join('?' * len(Sample._fields))})"
 Rows = dict[str, list[tuple[Any, ...]]]  # by table
 
@@ -141,6 +148,7 @@ def _unfinished(folder: Path, flight: tuple[str, str], ids: list[int]) -> Path |
         written = max(file.stat().st_mtime for file in (path, Path(f"{path}-wal")) if file.exists())
         with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
             aloft = any(phase > Phase.CLEARING for drone in ids for (phase,) in db.execute(last, (drone,)))
-            if aloft and time.time() - written < REATTACH and db.execute("SELECT * FROM flight").fetchone() == flight:
+            same = db.execute("SELECT * FROM flight, pragma_user_version").fetchone() == (*flight, FORMAT)
+            if aloft and time.time() - written < REATTACH and same:
                 return path
     return None

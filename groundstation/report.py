@@ -38,25 +38,25 @@ def write(flight: Flight, path: Path) -> dict[str, object]:
     gaps = sorted(analysis.gaps, key=lambda gap: -gap.seconds)[:MAX_GAPS]
     parts = [
         f"{HEAD}<title>{title}</title><h1>{title}</h1>",
-        _text(f"{flight.path.name}, recorded by Covey {flight.software}. Times are seconds from its start."),
+        text(f"{flight.path.name}, recorded by Covey {flight.software}. Times are seconds from its start."),
         _cards(analysis, summary),
-        "<h2>Tracks</h2>" + _picture(charts.tracks(analysis), "Each drone's track from above"),
-        "<h2>Separation</h2>" + _text(_closest(analysis)),
-        _picture(charts.separation(analysis), "The distance of the closest pair over time"),
-        "<h2>Formation error</h2>" + _picture(charts.formation_error(analysis), "Formation error over time"),
-        "<h2>Timeline</h2>" + _picture(charts.timeline(analysis), "Link gaps, overruns and failsafes of each drone"),
+        "<h2>Tracks</h2>" + picture(charts.tracks(analysis), "Each drone's track from above"),
+        "<h2>Separation</h2>" + text(_closest(analysis)),
+        picture(charts.separation(analysis), "The distance of the closest pair over time"),
+        "<h2>Formation error</h2>" + picture(charts.formation_error(analysis), "Formation error over time"),
+        "<h2>Timeline</h2>" + picture(charts.timeline(analysis), "Link gaps, overruns and failsafes of each drone"),
         "<h2>Failsafes</h2>",
-        _table(["Time (s)", "Drone", "Cause", "Led to", "Alerts"], analysis.failsafes),
+        table(["Time (s)", "Drone", "Cause", "Led to", "Alerts"], analysis.failsafes),
         "<h2>Link gaps</h2>",
-        _text(f"The station heard nothing for more than {GAP / 1000} s. At most the {MAX_GAPS} longest are listed."),
-        _table(
+        text(f"The station heard nothing for more than {GAP / 1000} s. At most the {MAX_GAPS} longest are listed."),
+        table(
             ["Time (s)", "Drone", "Lasted (s)", "Filled from black boxes"],
             [(*gap[:3], f"{gap.filled:.0%}") for gap in sorted(gaps)],
         ),
         "<h2>Overruns and time in the air</h2>" + _drones(analysis),
         "<h2>Commands</h2>",
-        _table(["Time (s)", "Command", "Operator", "Answers"], [_order(analysis, given) for given in flight.orders()]),
-        "<h2>Black boxes</h2>" + _table(["Drone", "File", "Software", "Ticks"], boxes),
+        table(["Time (s)", "Command", "Operator", "Answers"], [_order(analysis, given) for given in flight.orders()]),
+        "<h2>Black boxes</h2>" + table(["Drone", "File", "Software", "Ticks"], boxes),
         "<h2>Configuration</h2><details><summary>The fleet file as it was flown</summary>",
         f"<pre>{escape(msgspec.json.format(msgspec.json.encode(flight.fleet)).decode())}</pre></details></html>",
     ]
@@ -98,7 +98,7 @@ def _drones(analysis: Analysis) -> str:
         (i, len(t.overruns), t.airborne, t.avoiding, t.unleased, f"{t.battery}%" if t.battery >= 0 else "–")
         for i, t in analysis.tallies.items()
     ]
-    return _table(["Drone", "Overruns", "Airborne (s)", "Avoiding (s)", "Without a lease (s)", "Battery left"], rows)
+    return table(["Drone", "Overruns", "Airborne (s)", "Avoiding (s)", "Without a lease (s)", "Battery left"], rows)
 
 
 def _order(analysis: Analysis, given: Given) -> tuple[object, ...]:
@@ -117,17 +117,17 @@ def _who(given: Given, answer: str) -> list[str]:
     return [drone for drone, said in given.answers.items() if said == answer]
 
 
-def _text(text: str) -> str:
+def text(text: str) -> str:
     return f"<p>{escape(text)}</p>"
 
 
-def _picture(svg: bytes, description: str) -> str:
+def picture(svg: bytes, description: str) -> str:
     return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
 
 
-def _table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     def line(tag: str, cells: Sequence[object]) -> str:
         texts = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)
         return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
 
-    return f"<table>{line('th', titles)}{''.join(line('td', row) for row in rows)}</table>" if rows else _text("None.")
+    return f"<table>{line('th', titles)}{''.join(line('td', row) for row in rows)}</table>" if rows else text("None.")

@@ -7,9 +7,10 @@ import numpy as np
 
 from onboard.blackbox import Tick
 from onboard.fleet import Fleet
-from onboard.mesh.frames import STATE, Frame, bits
+from onboard.mesh.frames import SETPOINT, STATE, Frame, bits
 from onboard.safety.stopping import body_of
 from onboard.vectors import LEVEL, VERTICAL
+from onboard.vehicle import Action
 
 RADIO, OWN_BOX, PEERS_BOX = range(3)
 SOURCES = "radio", "own_box", "peers_box"
@@ -42,6 +43,9 @@ class Sample(NamedTuple):
     slot_east: float | None = None
     slot_down: float | None = None
     deaf: bytes = b""  # the ids of the drones that it does not hear
+    set_north: float | None = None  # the velocity setpoint that its autopilot was sent, if any
+    set_east: float | None = None
+    set_down: float | None = None
 
 
 class Sampler:
@@ -73,7 +77,9 @@ class Sampler:
                 slot = lead[0] - north, lead[1] - east, lead[2] - down
         facts = int(status.phase), status.cause, status.alerts, status.battery, status.fix, status.formation
         motion = _MEASURED.unpack(status.measured)
-        return Sample._make((self.ids[node], frame.stamp, source, *facts, *motion, *stop, *slot, self._deaf(frame)))
+        sent = SETPOINT.unpack(status.setpoint) if len(status.setpoint) == SETPOINT.size else (None, None, None)
+        known = *facts, *motion, *stop, *slot, self._deaf(frame), *sent
+        return Sample._make((self.ids[node], frame.stamp, source, *known))
 
     def of_tick(self, node: int, tick: Tick) -> Sample:
         """A black box keeps neither the cause of a phase nor the formation."""
@@ -81,7 +87,9 @@ class Sampler:
         facts = tick.phase, 0, tick.alerts, vehicle.battery, vehicle.fix, 0
         motion = *vehicle.position.tolist(), *vehicle.velocity.tolist()
         stop = self._stopping(node, tick.state)[1] if vehicle.located else (None, None, None)
-        return Sample._make((self.ids[node], round(1000 * tick.now), OWN_BOX, *facts, *motion, *stop, *[None] * 3, b""))
+        sent = tick.directive.velocity.tolist() if tick.directive.action == Action.FLY else (None, None, None)
+        known = *facts, *motion, *stop, None, None, None, b"", *sent
+        return Sample._make((self.ids[node], round(1000 * tick.now), OWN_BOX, *known))
 
     def _stopping(self, node: int, state: bytes) -> tuple[tuple[float, float, float], _Stop]:
         """The lead point and the far end of the stopping path, as in onboard/safety/stopping.py."""

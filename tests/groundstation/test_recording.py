@@ -83,7 +83,7 @@ def test_a_full_disk_is_shown_and_leaves_the_commands_working(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda path: edit(path, "PRAGMA user_version = 2"), "format 2 is newer"),
+        (lambda path: edit(path, "PRAGMA user_version = 3"), "format 3 is newer"),
         (lambda path: edit(path, "PRAGMA application_id = 0"), "not a Covey recording"),
         (lambda path: edit(path, "DELETE FROM samples"), "empty"),
         (lambda path: edit(path, "UPDATE flight SET fleet = '{}'"), "intact"),
