@@ -9,7 +9,7 @@ from onboard.behaviours.custom import Advice, View
 from onboard.behaviours.routes import roadmap_for
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
-from onboard.mesh.frames import GIVES_WAY, GROUNDED, UNBOUND, Frame, Readiness, Status
+from onboard.mesh.frames import GIVES_WAY, GROUNDED, SETPOINT, UNBOUND, Frame, Readiness, Status
 from onboard.mesh.node import Node
 from onboard.obey import Obedience
 from onboard.orders import Inbox
@@ -181,7 +181,7 @@ class Agent:
             frame.status and frame.status.phase > Phase.CLEARING for frame in node.recent(self.stamp).values()
         )
         directive = Directive(action, to_ned(setpoint), task.height, task.yaw, obedience.beep, obedience.repair)
-        return Output(directive, node.send(self.stamp, joining, self._status()))
+        return Output(directive, node.send(self.stamp, joining, self._status(directive)))
 
     def _publish(self) -> None:
         body, phase, plan, index = self.body, self.supervisor.phase, self.guard.plans[0], self.node.index
@@ -193,7 +193,7 @@ class Agent:
         course = plan["detour"], plan["goal"], plan["wait"], plan["cruise"]
         self.node.states[index] = index, flags, self.stamp, motion, margin, *course
 
-    def _status(self) -> Status:
+    def _status(self, directive: Directive) -> Status:
         vehicle, task, supervisor = self.vehicle, self.task, self.supervisor
         group = task.group * (supervisor.phase == Phase.FLYING)
         return Status(
@@ -207,4 +207,5 @@ class Agent:
             formation=group,
             consensus=task.formation.shared(self.guard.bodies) if group and task.formation else b"",
             readiness=self._readiness,
+            setpoint=SETPOINT.pack(*directive.velocity.tolist()) if directive.action == Action.FLY else b"",
         )

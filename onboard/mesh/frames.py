@@ -37,6 +37,7 @@ STATE = np.dtype(
         ("cruise", "<f2"),
     ]
 )
+SETPOINT = struct.Struct("<3e")  # m/s north, east and down, to 1 part in 2,000
 GROUNDED, GIVES_WAY, UNBOUND = 1, 2, 4  # flags; an unbound drone is flown by a pilot or an autopilot failsafe
 
 
@@ -73,6 +74,7 @@ class Status(msgspec.Struct, frozen=True, array_like=True):
     formation: Stamp  # the order whose formation or mission it has joined, or 0
     consensus: bytes  # float32 p, ξ and velocity
     readiness: Readiness | None = None
+    setpoint: bytes = b""  # the velocity that it sent its autopilot on this tick, if any
 
 
 class Frame(msgspec.Struct, array_like=True):
