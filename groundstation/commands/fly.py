@@ -1,22 +1,38 @@
 import argparse
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 from groundstation.cli import say
 from groundstation.commands.imports import add_placement
 from groundstation.swarm import Swarm
+from onboard.fleet import Tracking
+
+
+def add_drones(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fleet", type=Path, default=Path("fleet.toml"), help="default: fleet.toml")
+    parser.add_argument("--to", type=int, nargs="+", default=(), metavar="ID", help="default: every drone that can")
+
+
+@contextlib.contextmanager
+def holding_on_interrupt(swarm: Swarm) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        swarm.hold()
+        raise
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("mission", type=Path, help="a .plan, a .waypoints, or a Skybrush show")
-    parser.add_argument("--fleet", type=Path, default=Path("fleet.toml"), help="default: fleet.toml")
+    add_drones(parser)
     add_placement(parser)
+    parser.add_argument("--tracking", choices=get_args(Tracking), help="default: the fleet file's")
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
     swarm = Swarm(args.fleet)
     say("Checking, uploading and flying. Ctrl-C makes the drones hold.")
-    try:
-        return swarm.fly(args.mission, tuple(args.origin), args.heading)
-    except KeyboardInterrupt:
-        swarm.hold()
-        raise
+    with holding_on_interrupt(swarm):
+        return swarm.fly(args.mission, tuple(args.origin), args.heading, args.to, args.tracking)

@@ -1,5 +1,5 @@
 // Flying a checked mission as `Swarm.fly` does: upload each path, go to its start, and play it.
-import { words } from "./common.js";
+import { byId, words } from "./common.js";
 import { api } from "./link.js";
 
 const PIECE = 48; // rows in one order
@@ -33,7 +33,8 @@ export async function flyMission({ paths, summary }, { signal, drones, say }) {
     if (stopped) throw new Error(`the mission has not begun: drone ${stopped.id} did not reach its start`);
     if (!late.length) break;
   }
-  await accepted({ command: "play", mission, counts: each((rows) => rows.length), ending: summary.ending }).catch(async (error) => {
+  const tracking = byId("tracking").value || null;
+  await accepted({ command: "play", mission, counts: each((rows) => rows.length), ending: summary.ending, tracking }).catch(async (error) => {
     if (!signal.aborted) await api("commands?wait=false", { command: "hold", to }); // the others must not fly it without that drone
     throw error;
   });
