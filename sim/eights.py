@@ -10,10 +10,11 @@ from onboard.behaviours.trajectory import Trajectory
 from onboard.fleet import TICK, Airframe, Fence, Safety
 from onboard.supervisor import Alert, Event, Phase
 from onboard.vectors import LEVEL, Array, to_ned, to_planes
-from sim.airframes import STEP, ArduCopter, Px4Copter, Wander
+from sim.airframes import STEP, ArduCopter, Px4Copter
 
 HOVER = np.array([0.0, 0.0, -10.0])
-WIND, GUSTS = 4.0, 3.0  # m/s: steady from any side, and the most that wanders about that at up to 1.5 rad/s
+WIND, GUSTS = 4.0, 1.0  # m/s: steady from any side, and the deviation about that on each axis
+GUST_TIME = 4.0  # s in which a gust is forgotten; they are random, so that no model can learn them
 NOISE = 0.01, 0.03  # m and m/s in each estimate
 EASE = 4.0  # s that the figure takes to reach its pace, and to stop
 
@@ -33,9 +34,9 @@ class Solo:
         self.craft = Px4Copter(start) if airframe.autopilot == "px4" else ArduCopter(start, [airframe])
         self.agent = launched(self.fleet, 0, self.now, HOVER, HOVER)
         self.wind = WIND * np.exp(2j * np.pi * self._rng.random())
-        self._gusts, self._setpoint = Wander(self._rng, 1, np.array([gusts, 0]), 1.5), 0 * start
+        self.gusts, self._gust, self._setpoint = gusts, 0j, 0 * start
         self.alerts: list[Alert] = []  # on each tick of the last path
-        while self.now < 3.0:  # for a lease, and for the autopilot to lean into the wind
+        while self.now < 6.0:  # for a lease, and for the autopilot to lean into the wind
             self.step()
 
     def step(self) -> None:
@@ -45,7 +46,9 @@ class Solo:
             for vector, noise in zip((self.craft.position, self.craft.velocity), NOISE, strict=True)
         )
         directive = self.agent.step(self.now, hovering(position, velocity), []).directive
-        self.craft.wind[LEVEL] = self.wind + self._gusts.at(self.now)[0, LEVEL]
+        kick = complex(*self._rng.normal(0, self.gusts * np.sqrt(2 * TICK / GUST_TIME), 2))
+        self._gust += kick - self._gust * (TICK / GUST_TIME)
+        self.craft.wind[LEVEL] = self.wind + self._gust
         for _ in range(round(TICK / STEP)):
             self.craft.step(self._setpoint)
         self._setpoint, self.now = to_planes([directive.velocity]), self.now + TICK

@@ -18,6 +18,7 @@ BOUNDS = np.array([(0.1, -10.1), (1.1, 10.1)])  # of v and ω
 START = np.array([-0.8j, 1])
 _X = 0.1 * np.arange(20) - 1
 TARGETS = np.abs(_X) - 0.5 + 1j * _X  # after each step
+OBSTACLE = -0.3 - 0.05j, 0.15  # centre and radius; it is no part of the published problem
 STEPS, ROUNDS, DAMPING = 10, 4, 0.01  # of the look-ahead
 
 Policy = Callable[[Array, Array], Array]  # a state and the targets from now on, to an action
@@ -36,7 +37,7 @@ def transitions(rng: np.random.Generator, count: int, form: Form) -> tuple[Array
     """Random actions: from anywhere within 1.2 of the origin for the plain form, and otherwise from the origin."""
     x, y, heading = rng.uniform(-1, 1, (3, count)) * (form is Form.PLAIN)
     states = np.stack([1.2 * (y + 1j * x), np.exp(2j * np.pi * heading)], 1)
-    actions = rng.uniform(*BOUNDS, (count, 2))
+    actions = rng.uniform(BOUNDS[0], BOUNDS[1], (count, 2))
     return states, actions, step(states, actions, rng)
 
 
@@ -65,3 +66,18 @@ def drive(policy: Policy, rng: np.random.Generator) -> Array:
         state = step(state[None], policy(state, TARGETS[now:])[None], rng)[0]
         track.append(state[0])
     return np.array(track)
+
+
+def intrusion(states: Array) -> Array:
+    return np.asarray(OBSTACLE[1] - np.abs(states[..., :1] - OBSTACLE[0]))
+
+
+def drive_round(model: Model, rng: np.random.Generator) -> tuple[Array, int]:
+    """The same with an obstacle in the way, and the number of steps on which no lottery could keep out of it."""
+    search, decisions = controller(model), []
+
+    def policy(state: Array, targets: Array) -> Array:
+        decisions.append(search.decide(state, misses(targets), intrusion, rng))
+        return decisions[-1].action
+
+    return drive(policy, rng), sum(not decision.feasible for decision in decisions)

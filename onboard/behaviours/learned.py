@@ -21,7 +21,8 @@ SMOOTHING = 0.05  # m of error that a change of 1 m/s² from step to step is wor
 LIMITS = 2.0  # likewise, each m/s or m/s² beyond the reference's limits
 DAMPING = 1e-4  # m²
 NEAR = 2.0  # m; from further off the path, braking takes longer than the look-ahead, so ordinary tracking closes in
-NOVEL = 2.0  # see Embedding.novelty
+NOVEL = 3.0  # see Embedding.novelty
+FASTER = 1.15  # times the fastest sample; among so many inputs, speed alone would hardly show as novelty
 SURPRISE, MEMORY = 4.0, 1.0  # times its leave-one-out error by which the model may miss, as an RMS over that many s
 RETRY = 2000  # ms back inside the samples before it steers again
 
@@ -34,13 +35,14 @@ class Learner:
         self.model: Model | None = None
         self._trying: Iterator[Embedding] = iter(())
         self._recent: deque[Reading] = deque(maxlen=round(3 * STEP / TICK))
-        self._alerts, self._outside_until, self._missing = Alert(0), 0, 0.0
+        self._alerts, self._outside_until, self._missing, self._fastest = Alert(0), 0, 0.0, 0.0
 
     def study(self, samples: Array) -> bool:
         """Replace the model, over the next few ticks, unless the samples would not do."""
         if usable := not transitions.lack(samples):
             inputs, outcomes = Form.HOLONOMIC.samples(*transitions.parts(samples))
             self.model, self._trying = None, candidates(inputs, outcomes, RESOLUTION)
+            self._fastest = FASTER * np.abs(samples[..., COMMAND]).max()
         return usable
 
     def tick(self) -> Alert:
@@ -76,7 +78,8 @@ class Learner:
         inputs, outcome = model.form.samples(*transitions.parts(flown[None]))
         miss = np.linalg.norm(model.embedding.mean(inputs) - outcome) / max(model.embedding.error, RESOLUTION)
         self._missing += (min(miss, 3 * SURPRISE) ** 2 - self._missing) * elapsed / MEMORY
-        return bool(model.embedding.novelty(inputs)[0] <= NOVEL and self._missing <= SURPRISE**2)
+        alike = abs(flown[1, COMMAND]) <= self._fastest and model.embedding.novelty(inputs)[0] <= NOVEL
+        return bool(alike and self._missing <= SURPRISE**2)
 
     def _ramp(self, state: Array, path: Array, elapsed: float) -> complex:
         speed, accel = self.tracker.body[["speed", "accel"]][LEVEL].item()

@@ -16,9 +16,9 @@ from onboard.vectors import LEVEL, Array
 STEP = 0.2  # s
 LONGEST_TICK = 0.16  # s; nothing is interpolated across a longer one
 # The vectors of a state. The action is the command's rate of change, so it shows as the next state's RAMP.
-VECTORS = POSITION, COMMAND, RAMP, SETTLING, OFFSET, EXCESS, ACCEL, SLIP = range(8)
+VECTORS = POSITION, COMMAND, RAMP, SETTLING, OFFSET, EXCESS, GAINED, SLIP = range(8)
 FEWEST, MOST = 60, 150  # samples in a model
-VARIETY = 0.05  # share of the largest action by which the samples' actions must be unforeseeable from their states
+VARIETY = 0.1  # share of the largest action by which the samples' actions must be unforeseeable from their states
 
 Reading = tuple[complex, ...]
 
@@ -35,8 +35,9 @@ def states(readings: Array, times: Array) -> Array:
     row = np.minimum(place.astype(int), len(readings) - 2)
     between = readings[row] + (readings[row + 1] - readings[row]) * (place - row)[:, None]
     _, reference, pace, command, position, velocity, slip = between[1:].T
-    ramp, accel = (between[1:, 3::2] - between[:-1, 3::2]).T / STEP
-    return np.array([position, command, ramp, pace - command, position - reference, velocity - pace, accel, slip]).T.copy()
+    raised, gained = (between[1:, 3::2] - between[:-1, 3::2]).T
+    vectors = position, command, raised / STEP, pace - command, position - reference, velocity - pace, gained, slip
+    return np.array(vectors).T.copy()
 
 
 def transitions(taken: Sequence[Reading]) -> Array:

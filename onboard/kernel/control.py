@@ -1,7 +1,7 @@
 """Choosing an action by looking several steps ahead along a model's mean outcomes.
 
-The cost is a sum of squares, so the search is Gauss–Newton within the actions' bounds, from the last step's plan. Slopes
-come from flying the plan and a nudge of each of its numbers, all in one batch: any model will do, learned or not.
+The cost is a sum of squares, so the search is Gauss–Newton within the actions' bounds, from the last step's plan.
+Slopes come from flying the plan and a nudge of each of its numbers, all in one batch, so any model will do.
 """
 
 import itertools
@@ -45,7 +45,9 @@ class Controller:
             flown = residuals(*self._fly(state, self._plan + self._nudges))
             slopes, plan = (flown[1:] - flown[0]) / NUDGE, self._plan.ravel()
             curvature = slopes @ slopes.T + self.damping * np.eye(len(plan))
-            change, _, status, _ = daqp.solve(curvature, slopes @ flown[0], np.zeros((0, len(plan))), 1 - plan, -1 - plan)
+            change, _, status, _ = daqp.solve(
+                curvature, slopes @ flown[0], np.zeros((0, len(plan))), 1 - plan, -1 - plan
+            )
             if status < 1:
                 raise ArithmeticError(f"daqp status {status}")
             tried = np.clip(plan + SHARES[:, None] * change, -1, 1).reshape(len(SHARES), -1, 2)
@@ -54,7 +56,9 @@ class Controller:
         action: Array = self._middle + self._half * self._plan[0]
         return action
 
-    def decide(self, state: Array, residuals: Residuals, constraints: Constraints, rng: np.random.Generator) -> Decision:
+    def decide(
+        self, state: Array, residuals: Residuals, constraints: Constraints, rng: np.random.Generator
+    ) -> Decision:
         """The same under constraints. The look-ahead steers clear, and a mixed policy holds them for the next step."""
         assert isinstance(self.dynamics, Model), "expectations need the samples"
 
