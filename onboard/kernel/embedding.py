@@ -37,7 +37,7 @@ class Embedding:
         errors = np.sqrt((misses**2).sum(2).mean(1))
         best = int(errors.argmin())
         self.ridge, self.error = ridges[best], float(errors[best])
-        self._inverse = vectors * gains[best] @ vectors.T
+        self._factor = vectors * np.sqrt(gains[best])  # W is this times its transpose; W itself would lose digits
         self._dual = vectors @ (gains[best, :, None] * projected)
         self._slope, self._level = trend * self._points.T @ self._dual, trend * self._dual.sum(0)
         apart = self._apart(self._points) + np.diag(np.full(len(inputs), np.inf))
@@ -45,7 +45,8 @@ class Embedding:
 
     def expect(self, inputs: Array, values: Array) -> Array:
         """Σ βᵢ valuesᵢ for each row of inputs."""
-        expected: Array = self._gram(self._scaled(inputs)) @ (self._inverse @ values)
+        level = values.mean(0) * bool(self.trend)  # so that β sums to one exactly, however large the values are
+        expected: Array = level + self._gram(self._scaled(inputs)) @ self._factor @ (self._factor.T @ (values - level))
         return expected
 
     def mean(self, inputs: Array) -> Array:

@@ -8,9 +8,7 @@ import numpy as np
 
 from onboard.vectors import Array
 
-MAX_PRICE = (
-    1e5  # of a unit of constraint in units of cost, both scaled to 1; it bounds the dual of an infeasible problem
-)
+MAX_PRICE = 1e5  # of a constraint in units of cost, both scaled to 1; it bounds the dual of an infeasible problem
 TOLERANCE = 1e-5  # share of a constraint's largest size
 
 

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
+from onboard.kernel.control import Controller
 from onboard.kernel.embedding import Embedding
 from onboard.kernel.mixing import mix
 from onboard.kernel.model import Form, Model
@@ -46,14 +47,16 @@ def test_the_error_is_that_of_really_leaving_each_sample_out():
 
 
 def test_bandwidth_and_regularisation_follow_the_data():
-    def fitted(rate, noise):
+    def fitted(rate):
         rng = np.random.default_rng(0)
         states, actions = np.tile([0, 1 + 0j], (100, 1)), rng.uniform(-1, 1, (100, 2))
-        following = states + np.sin(rate * actions) + rng.normal(0, noise, (100, 2))
+        following = states + np.sin(rate * actions) + rng.normal(0, 0.01, (100, 2))
         return Model.learn(Form.STEERED, states, actions, following).embedding
 
-    assert fitted(6, 0.01).bandwidth[0] < fitted(1, 0.01).bandwidth[0]
-    assert fitted(6, 0.3).ridge > 10 * fitted(6, 0.003).ridge
+    assert fitted(6).bandwidth[0] < fitted(1).bandwidth[0]
+    inputs, noise = np.random.default_rng(0).normal(size=(2, 100, 2))
+    clean, noisy = (Embedding(inputs, np.sin(inputs) + size * noise, 2.0) for size in (0.003, 0.3))
+    assert noisy.ridge > 100 * clean.ridge
 
 
 @given(st.complex_numbers(max_magnitude=1e4), st.floats(-7, 7))
@@ -97,8 +100,8 @@ def test_a_sampled_policy_keeps_a_constraint_that_its_likeliest_action_breaks(mo
     def too_long(states):
         return np.abs(states[..., :1]) ** 2 - 0.06**2
 
-    search, rng, state = unicycle.controller(model), np.random.default_rng(0), np.array([0, 1 + 0j])
-    search.rounds, onwards = 0, unicycle.misses(np.array([100.0]))
+    search, rng = Controller(model, unicycle.BOUNDS, steps=1, rounds=0, damping=0), np.random.default_rng(0)
+    state, onwards = np.array([0, 1 + 0j]), unicycle.misses(np.array([100.0]))
     drawn = [search.decide(state, onwards, too_long, rng) for _ in range(60)]
     actions, counts = np.unique([decision.action for decision in drawn], axis=0, return_counts=True)
     broken = too_long(unicycle.step(np.tile(state, (len(actions), 1)), actions))[:, 0]
