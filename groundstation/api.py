@@ -12,10 +12,11 @@ from aiohttp import WSMsgType, web
 from groundstation import flight, planning, views
 from groundstation.desk import Desk
 from groundstation.recording import SUFFIX
-from groundstation.requests import Request, Steer
+from groundstation.requests import Request
 from groundstation.worker import Worker
 from onboard.errors import CoveyError
 from onboard.fleet import TICK
+from onboard.orders import Stream
 
 MAX_REQUEST_BYTES, MAX_NAME = 65_536, 64
 PING = 2.0  # s; a tablet that leaves the network never closes its stream
@@ -78,7 +79,7 @@ class Live:
     async def command(self, request: web.Request) -> web.Response:
         asked, name = _REQUESTS.decode(await request.read()), _name(request)
         ticket = self.desk.operate(asked, name)
-        if isinstance(asked, Steer):
+        if isinstance(ticket.order.command, Stream):
             return reply({"id": ticket.order.id, "command": ticket.name})
         while ticket.open(self.station.now) and request.query.get("wait") != "false":
             self.desk.control.touch(time.monotonic(), name)

@@ -18,6 +18,7 @@ COMMANDS = {
     "sitl": ("sim.commands.sitl", "start your fleet on simulated autopilots or on real firmware"),
     "station": ("groundstation.commands.station", "start the ground station"),
     "fly": ("groundstation.commands.fly", "fly a route or a show, through the running station"),
+    "calibrate": ("groundstation.commands.calibrate", "teach the drones kernel tracking, by a flight or from a log"),
     "gather": ("groundstation.commands.gather", "fill a recording's gaps from the drones' black boxes"),
     "review": ("groundstation.commands.review", "play a recording in the page, with a time slider"),
     "report": ("groundstation.commands.report", "write one HTML file about a recorded flight"),

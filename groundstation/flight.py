@@ -73,7 +73,7 @@ class Flight:
         answers: dict[int, dict[int, str]] = {}
         for stamp, drone, answer in self.db.execute("SELECT stamp, drone, answer FROM answers"):
             answers.setdefault(stamp, {})[drone] = answer
-        given, query = [], "SELECT name, operator, body FROM orders WHERE name NOT IN (?, ?) ORDER BY stamp"
+        given, query = [], "SELECT name, operator, body FROM orders WHERE name NOT IN (?, ?, 'target') ORDER BY stamp"
         for name, operator, body in self.db.execute(query, skip):
             order = msgspec.json.decode(body, type=Order)
             heard = answers.get(order.id, {})

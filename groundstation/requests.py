@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 
 from onboard.behaviours.trajectory import MAX_ROWS
-from onboard.fleet import DroneId, Length, Metres, Rate, Shape
-from onboard.orders import Bearing, Ending, Point
+from onboard.fleet import DroneId, Length, Metres, Rate, Shape, Tracking
+from onboard.orders import Bearing, Ending, Level, Point
 
 PIECE = 48  # rows, so that a frame with one piece fits a datagram
 
@@ -108,6 +108,28 @@ class Play(Addressed):
     mission: Annotated[int, msgspec.Meta(ge=1, le=2**50)]
     counts: dict[DroneId, Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)]]  # of rows
     ending: Ending = "hold"
+    tracking: Tracking | None = None
+
+
+class Calibrate(Addressed):
+    radius: Annotated[float, msgspec.Meta(ge=1, le=200)] = 12.0  # m that each drone may stray
+
+
+class Learn(Addressed):
+    mission: Annotated[int, msgspec.Meta(ge=1, le=2**50)]
+    counts: dict[DroneId, Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)]]
+
+
+class Follow(Addressed):
+    """Keep the drones' mean at `offset` from the target, each at its present height and place among them."""
+
+    offset: Level = (0.0, 0.0)
+    tracking: Tracking | None = None
+
+
+class Target(Addressed):
+    point: Level
+    velocity: Level | None = None
 
 
 class Place(Addressed):
@@ -118,4 +140,4 @@ class Place(Addressed):
 
 Move = Form | GoTo | Swap | Turn | Place
 Plain = Hold | Resume | Land | Return | Identify | Repair | Behave
-Request = Plain | Move | TakeOff | Steer | Yaw | Drop | Kill | Load | Play
+Request = Plain | Move | TakeOff | Steer | Yaw | Drop | Kill | Load | Play | Calibrate | Learn | Follow | Target

@@ -19,7 +19,16 @@ from onboard.vectors import Array
 
 Row = dict[str, Any]
 MAX_LINKS, MAX_DEAF, ROUTE_POINTS = 500, 8, 1000  # more would only blacken the picture
-ENDS_MOVE = orders.Go, orders.Play, orders.Behave, orders.Return, orders.Land, orders.TakeOff
+ENDS_MOVE = (
+    orders.Go,
+    orders.Play,
+    orders.Calibrate,
+    orders.Follow,
+    orders.Behave,
+    orders.Return,
+    orders.Land,
+    orders.TakeOff,
+)
 UNLOCATED = int(Alert.NO_POSITION)
 PHASES = [phase.name.lower() for phase in Phase]
 CAUSES = [None, *(event.name.lower() for event in Event)]

@@ -87,7 +87,7 @@ class Station:
         if not self.time.known:
             raise CoveyError("no drone has been heard yet; check that the agents are running")
         to = tuple(sorted(named or self.ids))
-        if isinstance(request, requests.Move):
+        if isinstance(request, requests.Move | requests.Follow):
             to, command = self._move(request, to, bool(named))
         else:
             command = PLAIN.get(type(request)) or self._translate(request, to)
@@ -114,8 +114,14 @@ class Station:
                 return orders.Drop(drone, down)
             case requests.Load(mission=mission, first=first, rows=rows):
                 return orders.Load(mission, first, np.array(rows, "<f4").tobytes())
-            case requests.Play(mission=mission, counts=counts, ending=ending):
-                return orders.Play(mission, tuple(counts.get(i, 1) for i in to), self.now + COUNTDOWN, ending)
+            case requests.Play(mission=mission, counts=counts, ending=ending, tracking=tracking):
+                return orders.Play(mission, tuple(counts.get(i, 1) for i in to), self.now + COUNTDOWN, ending, tracking)
+            case requests.Calibrate(radius=radius):
+                return orders.Calibrate(radius, self.now + COUNTDOWN)
+            case requests.Learn(mission=mission, counts=counts):
+                return orders.Learn(mission, tuple(counts.get(i, 1) for i in to))
+            case requests.Target(point=point, velocity=velocity):
+                return orders.Target(point, velocity)
         assert isinstance(request, requests.Kill)
         (drones, code, asked), self._kill = self._kill, ((), "", 0)
         if (drones, code) != (to, request.confirm) or self.now > asked + CONFIRM_WITHIN:
@@ -123,14 +129,20 @@ class Station:
             raise UnconfirmedError(to, self._kill[1])
         return orders.Kill()
 
-    def _move(self, request: requests.Move, to: tuple[int, ...], named: bool) -> tuple[tuple[int, ...], orders.Command]:
+    def _move(
+        self, request: requests.Move | requests.Follow, to: tuple[int, ...], named: bool
+    ) -> tuple[tuple[int, ...], orders.Command]:
         statuses, movable = self.statuses(), (Phase.HOLDING, Phase.FLYING, Phase.RETURNING)
         flying = tuple(i for i in to if i in statuses and statuses[i].phase in movable)
         if not flying or (named and flying != to):
             raise CoveyError(f"drone {min(set(to) - set(flying))} is not flying under Covey; take off, or resume it")
         if isinstance(request, requests.Place) and set(to) != set(request.points):
             raise CoveyError("points: give one for each drone addressed")
-        return flying, move(self.fleet, request, flying, np.array([measured(statuses[i])[0] for i in flying]))
+        positions = np.array([measured(statuses[i])[0] for i in flying])
+        if isinstance(request, requests.Follow):
+            offsets = (positions - positions.mean(0))[:, :2] + request.offset
+            return flying, orders.Follow(tuple(map(tuple, offsets.round(3).tolist())), request.tracking)
+        return flying, move(self.fleet, request, flying, positions)
 
     def _new_node(self) -> Node:
         return Node(self.fleet, len(self.ids), self.keys.shared.mesh, os.urandom(8), self.now)

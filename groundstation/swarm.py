@@ -26,8 +26,11 @@ import msgspec
 import numpy as np
 
 from groundstation.requests import PIECE
+from onboard.behaviours.transitions import to_rows
 from onboard.errors import CoveyError
-from onboard.fleet import Fleet
+from onboard.fleet import Fleet, Tracking
+from onboard.orders import Level
+from onboard.vectors import Array
 
 log = logging.getLogger(__name__)
 
@@ -158,7 +161,12 @@ class Swarm:
         self._landed(self.send("return", to or self._among("holding", "flying", "returning")))
 
     def fly(
-        self, path: str | Path, origin: tuple[float, float] = (0, 0), heading: float = 0, to: Sequence[int] = ()
+        self,
+        path: str | Path,
+        origin: tuple[float, float] = (0, 0),
+        heading: float = 0,
+        to: Sequence[int] = (),
+        tracking: Tracking | None = None,
     ) -> Row:
         """Check a route or a show, upload it, go to its start, and fly it. Returns its summary."""
         from groundstation.missions import prepare
@@ -171,17 +179,10 @@ class Swarm:
         mission = prepare(Path(path), self.fleet, positions, origin=origin, heading=heading, endurance=endurance)
         for note in mission.notes:
             log.warning("%s: %s", path, note)
-        number, paths = secrets.randbits(48) + 1, mission.paths
-        pieces = [
-            (i, first, path[first : first + PIECE]) for i, path in paths.items() for first in range(0, len(path), PIECE)
-        ]
-        with ThreadPoolExecutor(UPLOADS) as pool:
-            list(pool.map(lambda p: self.send("load", p[:1], mission=number, first=p[1], rows=p[2]), pieces))
+        paths, loaded = mission.paths, self._upload(mission.paths)
         self._move(self.send("place", points={i: path[0, 1:] for i, path in paths.items()}))
         try:
-            reply = self.send(
-                "play", mission=number, counts={i: len(path) for i, path in paths.items()}, ending=mission.ending
-            )
+            reply = self.send("play", **loaded, ending=mission.ending, tracking=tracking)
         except RefusedError:
             self.hold(list(paths))  # the others must not fly it without that drone
             raise
@@ -192,6 +193,38 @@ class Swarm:
         end = "holding" if mission.ending == "hold" else "ready"
         self._wait(reply, lambda row: row["phase"] == end, phases, seconds)
         return mission.summary()
+
+    def calibrate(self, radius: float = 12, to: Sequence[int] = ()) -> list[int]:
+        """Fly to and fro within `radius` metres for half a minute, to learn kernel tracking. Returns who did."""
+        reply = self.send("calibrate", to or self._among("holding", "flying"), radius=radius)
+        self._wait(reply, lambda row: (row["phase"], row["cause"]) == ("holding", "hold"), ("flying",))
+        return list(map(int, reply["answers"]))
+
+    def learn(self, log: str | Path, to: Sequence[int] = ()) -> dict[int, int]:
+        """Learn kernel tracking from a log instead, even on the ground. Returns each drone's number of samples."""
+        from groundstation.learning.lessons import lessons
+
+        samples = lessons(Path(log), self.fleet, to or self.fleet.ids)
+        self.send("learn", **self._upload({i: to_rows(some) for i, some in samples.items()}))
+        return {i: len(some) for i, some in samples.items()}
+
+    def follow(self, offset: Level = (0, 0), to: Sequence[int] = (), tracking: Tracking | None = None) -> None:
+        """Keep the drones' mean `offset` metres north and east of the point that `target` reports."""
+        self.send("follow", to, offset=offset, tracking=tracking)
+
+    def target(self, north: float, east: float, velocity: Level | None = None) -> None:
+        """Report where the target is now. The drones brake 2 s after the last report."""
+        self.send("target", point=(north, east), velocity=velocity)
+
+    def _upload(self, paths: dict[int, Array]) -> Row:
+        """Returns the fields that name these rows in an order."""
+        number = secrets.randbits(48) + 1
+        pieces = [
+            (i, first, path[first : first + PIECE]) for i, path in paths.items() for first in range(0, len(path), PIECE)
+        ]
+        with ThreadPoolExecutor(UPLOADS) as pool:
+            list(pool.map(lambda p: self.send("load", p[:1], mission=number, first=p[1], rows=p[2]), pieces))
+        return {"mission": number, "counts": {i: len(path) for i, path in paths.items()}}
 
     def _among(self, *phases: str) -> list[int]:
         return [i for i, row in self.drones.items() if row["phase"] in phases and row["age"] < SILENT]

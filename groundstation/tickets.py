@@ -40,7 +40,7 @@ class Tickets:
         self._steering: Ticket | None = None
 
     def issue(self, now: int, name: str, to: tuple[int, ...], command: orders.Command, alone: bool) -> Ticket:
-        steering, pending = isinstance(command, orders.Steer), [old for old in self.issued if old.open(now)]
+        steering, pending = isinstance(command, orders.Stream), [old for old in self.issued if old.open(now)]
         if len(pending) >= MAX_PENDING and not steering:
             if not isinstance(command, URGENT):
                 raise CoveyError(f"{MAX_PENDING} commands are still waiting for answers; try again in a few seconds")

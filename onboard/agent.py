@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onboard.behaviours.custom import Advice, View
+from onboard.behaviours.learned import Learner
 from onboard.behaviours.routes import roadmap_for
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
@@ -50,7 +51,7 @@ class Agent:
         self.body = self.guard.bodies[0]
         self.tracker = Tracker(self.body, fleet.airframe(index))
         self.watch = Watch(fleet, self.node, self.supervisor, self.tracker, now)
-        self.task = Task(self.node, roadmap)
+        self.task = Task(self.node, roadmap, Learner(self.tracker))
         self.preflight = Preflight(fleet, self.node, roadmap.airspace)
         self.obedience = Obedience(fleet, self.task, self.supervisor, self.preflight)
         self._elapsed, self._before = TICK, self.body["command"].copy()
@@ -80,6 +81,7 @@ class Agent:
             self.task.go_home(self.body)
         self._before, self.alerts = self.body["command"].copy(), self.watch.alerts
         self._fly(leased)
+        self.alerts |= self.task.learner.tick()
         self.tracker.widen(vehicle, self._elapsed)
         self._check_readiness()
         return self._output()

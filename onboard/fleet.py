@@ -25,6 +25,7 @@ Link = Annotated[str, Meta(pattern=LINK)]
 Shape = Literal["line", "grid", "circle", "v", "custom"]
 Topology = Literal["line", "ring", "star", "complete", "custom", "distance"]
 Law = Literal["p", "pi"]
+Tracking = Literal["ordinary", "kernel"]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -129,6 +130,7 @@ class Fleet(Section, frozen=True):
     formation: Formation = field(default_factory=Formation)
     consensus: Consensus = field(default_factory=Consensus)
     airframes: dict[str, Airframe] = field(default_factory=lambda: {"default": Airframe()})
+    tracking: Tracking = "ordinary"  # of missions and targets, unless the order chooses
 
     @property
     def ids(self) -> list[int]:

@@ -5,11 +5,15 @@ import math
 import numpy as np
 
 from onboard import orders
+from onboard.behaviours.calibration import Calibration
 from onboard.behaviours.formation import InFormation
 from onboard.behaviours.goto import GoTo
+from onboard.behaviours.learned import Learner
+from onboard.behaviours.target import Following
 from onboard.behaviours.trajectory import MAX_ROWS, ROW, Trajectory
+from onboard.behaviours.transitions import of_rows
 from onboard.errors import CoveyError
-from onboard.fleet import TICK, Fleet
+from onboard.fleet import TICK, Fleet, Tracking
 from onboard.orders import Answer, Order
 from onboard.preflight import BINDING, Preflight
 from onboard.supervisor import Event, Phase, Supervisor
@@ -24,7 +28,7 @@ EVENTS: dict[type[orders.Verb], Event] = {
     orders.Return: Event.RETURN,
     orders.Land: Event.LAND,
     orders.Kill: Event.KILL,
-    **dict.fromkeys((orders.Go, orders.Play, orders.Behave), Event.GO),
+    **dict.fromkeys((orders.Go, orders.Play, orders.Calibrate, orders.Follow, orders.Behave), Event.GO),
 }
 ENDINGS = {"hold": Event.HOLD, "land": Event.LAND, "return": Event.RETURN}
 MUST_LAND = {Event.BATTERY_CRITICAL, Event.PEERS_LOST}
@@ -93,15 +97,22 @@ class Obedience:
                 task.height, task.home, task.yaw = height, complex(*vehicle.position[:2]), None
             case orders.Go() as go:
                 return self._go(order, go)
-            case orders.Play(mission, counts, start, ending):
-                rows = np.frombuffer(b"".join(piece for _, piece in sorted(self._pieces.items())), ROW)
-                count = dict(zip(order.to, counts, strict=False)).get(self.fleet.ids[self.node.index])
-                if mission != self._mission or len(rows) != count or not np.isfinite(rows).all():
+            case orders.Play(mission, counts, start, ending, tracking):
+                if (rows := self._loaded(order, mission, counts)) is None:
                     return Answer.NOT_LOADED
                 if math.dist(rows[0, 1:], vehicle.position) > NEAR_START:
                     return Answer.NOT_AT_START
-                task.forget()
-                task.trajectory, task.order, task.ending = Trajectory(rows, start), order.id, ENDINGS[ending]
+                task.play(Trajectory(rows, start, self._learner(tracking)), order.id, ENDINGS[ending])
+            case orders.Calibrate(radius, start):
+                flight = Calibration(self.fleet, radius, start, task.learner)
+                if not flight.fits(task.roadmap.airspace):
+                    return Answer.OUTSIDE_FENCE
+                task.play(flight, order.id)
+            case orders.Follow(offsets, tracking):
+                if len(offsets) != len(order.to):
+                    return Answer.BAD_FORMATION
+                offset = complex(*offsets[order.to.index(self.fleet.ids[self.node.index])])
+                task.play(Following(offset, task.learner.tracker.body, self._learner(tracking)), order.id)
             case orders.Behave():
                 if self.fleet.behaviour is None:
                     return Answer.NOT_LOADED
@@ -117,6 +128,12 @@ class Obedience:
             case orders.Steer(velocity):
                 if order.id > self._newest.get(Event, 0):
                     self.task.steering, self.task.steer_until = to_planes(velocity), order.expires
+            case orders.Target() as target if isinstance(self.task.trajectory, Following):
+                self.task.trajectory.hear(order.id, target)
+            case orders.Learn(mission, counts):
+                loaded = self._loaded(order, mission, counts)
+                if loaded is None or not self.task.learner.study(of_rows(loaded)):
+                    return Answer.NOT_LOADED
             case orders.Yaw(degrees):
                 self.task.yaw = math.remainder(math.radians(degrees), math.tau)
             case orders.Identify():
@@ -148,6 +165,14 @@ class Obedience:
         self.task.forget()
         self.task.goto, self.task.formation, self.task.order = goto, formation, order.id
         return Answer.ACCEPTED
+
+    def _loaded(self, order: Order, mission: int, counts: tuple[int, ...]) -> Array | None:
+        rows = np.frombuffer(b"".join(piece for _, piece in sorted(self._pieces.items())), ROW)
+        count = dict(zip(order.to, counts, strict=False)).get(self.fleet.ids[self.node.index])
+        return rows if mission == self._mission and len(rows) == count and np.isfinite(rows).all() else None
+
+    def _learner(self, tracking: Tracking | None) -> Learner | None:
+        return self.task.learner if (tracking or self.fleet.tracking) == "kernel" else None
 
     def _allows(self, point: Array) -> bool:
         return self.task.roadmap.airspace.holds(point, self.fleet.airframe(self.node.index))

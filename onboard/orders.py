@@ -7,10 +7,11 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from onboard.fleet import DroneId, Metres, Rate
+from onboard.fleet import DroneId, Length, Metres, Rate, Tracking
 
 SIGNATURE_BYTES = 64
 Point = tuple[Metres, Metres, Metres]  # north, east, down
+Level = tuple[Metres, Metres]  # north, east
 Bearing = Annotated[float, msgspec.Meta(ge=-360, le=360)]  # degrees east of north
 Ending = Literal["hold", "land", "return"]
 
@@ -36,7 +37,11 @@ class Land(Verb, frozen=True):
     """Stop, and land there."""
 
 
-class Steer(Verb, frozen=True):
+class Stream(Verb, frozen=True):
+    """The base of those that are never answered, because the next one soon replaces them."""
+
+
+class Steer(Stream, frozen=True):
     velocity: Point  # m/s for the accessible drones, until the order expires
 
 
@@ -86,10 +91,34 @@ class Play(Verb, frozen=True):
     counts: tuple[Annotated[int, msgspec.Meta(ge=1)], ...]  # of rows, for each drone addressed
     start: int  # stamp
     ending: Ending
+    tracking: Tracking | None = None  # by default, the fleet file's
 
 
+class Calibrate(Verb, frozen=True):
+    radius: Length
+    start: int  # stamp
+
+
+class Learn(Verb, frozen=True):
+    """Take the loaded rows as samples for kernel tracking."""
+
+    mission: int
+    counts: tuple[int, ...]
+
+
+class Follow(Verb, frozen=True):
+    offsets: tuple[Level, ...]  # from the target, one for each drone addressed
+    tracking: Tracking | None = None
+
+
+class Target(Stream, frozen=True):
+    point: Level
+    velocity: Level | None = None
+
+
+Tracked = Load | Play | Calibrate | Learn | Follow | Target
 Command = (
-    TakeOff | Hold | Resume | Land | Steer | Go | Drop | Return | Yaw | Identify | Kill | Repair | Behave | Load | Play
+    TakeOff | Hold | Resume | Land | Steer | Go | Drop | Return | Yaw | Identify | Kill | Repair | Behave | Tracked
 )
 
 
@@ -156,6 +185,6 @@ class Inbox:
         return sorted(orders, key=lambda order: order.id)
 
     def answer(self, order: Order, answer: Answer) -> None:
-        if not isinstance(order.command, Steer):  # a stream needs no answers
+        if not isinstance(order.command, Stream):
             self._results[order.id] = order.expires, answer
             self.answers = [(order.id, answer), *self.answers][: self.ANSWERS]

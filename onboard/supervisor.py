@@ -75,6 +75,8 @@ class Alert(IntFlag):
     BEHAVIOUR_SILENT = auto()
     TRAFFIC = auto()
     NO_GO = auto()
+    UNCALIBRATED = auto()  # both mean that it tracks in the ordinary way, and not by its samples
+    OUTSIDE_SAMPLES = auto()
 
     def names(self) -> list[str]:
         return [str(alert.name).lower() for alert in Alert if alert in self]

@@ -5,6 +5,7 @@ import numpy as np
 from onboard.behaviours import custom
 from onboard.behaviours.formation import InFormation
 from onboard.behaviours.goto import GoTo
+from onboard.behaviours.learned import Learner
 from onboard.behaviours.routes import Roadmap
 from onboard.behaviours.trajectory import Trajectory
 from onboard.fleet import TICK
@@ -19,8 +20,8 @@ COURSE = 3.0  # s of a behaviour's velocity that the drone announces
 
 
 class Task:
-    def __init__(self, node: Node, roadmap: Roadmap) -> None:
-        self.node, self.roadmap = node, roadmap
+    def __init__(self, node: Node, roadmap: Roadmap, learner: Learner) -> None:
+        self.node, self.roadmap, self.learner = node, roadmap, learner
         self.height = 0.0  # of the take-off
         self.home: complex | None = None  # where it took off; a restarted agent doesn't know
         self.yaw: float | None = None
@@ -46,6 +47,10 @@ class Task:
         self.goto = GoTo(self.roadmap, point[None], TICK, speed)
         return self.goto
 
+    def play(self, trajectory: Trajectory, order: int, ending: Event = Event.HOLD) -> None:
+        self.forget()
+        self.trajectory, self.order, self.ending = trajectory, order, ending
+
     def go_home(self, body: Array) -> None:
         here = stopping_point(body)
         self.go(np.array([here[LEVEL] if self.home is None else self.home, here[VERTICAL]]))
@@ -67,7 +72,7 @@ class Task:
         return set()
 
     def want(self, now: int, bodies: Array) -> Want | None:
-        """None if the user's behaviour has nothing fresh to say."""
+        """None if the user's behaviour, or a target's stream, has nothing fresh to say."""
         self._stay = None
         if self.formation:
             return self.formation.want(now, bodies, self.node.recent(now), self.steering * (now <= self.steer_until))

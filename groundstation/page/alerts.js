@@ -8,7 +8,8 @@ const FAILSAFES = ["battery_critical", "battery_low", "peers_lost", "station_los
 const RAISED = {
   no_position: ["No position", true], no_autopilot: ["Autopilot not heard", true], fault: ["Avoidance fault", true],
   battery_low: ["Battery low", false], no_lease: ["Holding without a majority", false], unreachable: ["Cannot reach its goal", false],
-  traffic: ["Other aircraft near", false],
+  traffic: ["Other aircraft near", false], behaviour_silent: ["Stopped: its behaviour or target is silent", false],
+  uncalibrated: ["Ordinary tracking: not calibrated", false], outside_samples: ["Ordinary tracking: outside its samples", false],
 };
 const STUCK = 0.3; // m/s
 const sounded = new Map(); // when each alert last sounded, and when it was last seen

@@ -13,7 +13,7 @@ export function refuse(error) {
 }
 
 // Resolves to the form's fields if the operator agrees, and to null otherwise.
-function ask(question, action, details, danger = false) {
+export function ask(question, action, details, danger = false) {
   const dialog = byId("dialog"), form = dialog.firstElementChild;
   dismiss?.();
   byId("question").textContent = question;

@@ -10,6 +10,7 @@ import { drawPlan, outline } from "./plan.js";
 import { Replay } from "./replay.js";
 import { Steering } from "./steering.js";
 import { showBoxes, showFigures, showFleet, showOrders, showPreflight } from "./tables.js";
+import { offerTracking } from "./tracking.js";
 
 const REFRESH = 200, PREFLIGHT = 1000; // ms between updates of the tables and plots, and of the preflight table
 const REACH = 24; // px within which a click chooses a drone
@@ -51,6 +52,7 @@ const camera = new Camera(byId("plan"), (point) => {
   const nearest = least(shown().history.state?.drones.filter((drone) => drone.position) ?? [], away);
   return nearest && away(nearest) < REACH && choose(nearest.id);
 });
+offerTracking(commands, camera);
 
 function choose(id) {
   if (!chosen.delete(id)) chosen.add(id);
