@@ -1,0 +1,1 @@
+"""Flocking by future-state maximisation: the full search, its measures, and training the network that mimics it."""
