@@ -13,11 +13,12 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from sim.radio import Conditions, Radio
+from sim.rogues import ROGUES
 
 AMOUNTS = {"loss": 0.99, "delay": 10.0, "wind": 20.0}  # the most of each: a share, s and m/s
-DRONES = ("partition", "gps-jump", "dead-agent", "takeover")  # these name drones
+DRONES = ("partition", "deaf", "mute", "gps-jump", "dead-agent", "takeover", *ROGUES)  # these name drones
 KINDS = (*AMOUNTS, *DRONES, "silence", "dead-station")
-RADIO = ("loss", "delay", "partition", "silence")
+RADIO = ("loss", "delay", "partition", "deaf", "mute", "silence")
 JUMP = 5.0  # m north
 METRES_PER_DEGREE = 111_200
 PILOT = 255  # MAVLink system id
@@ -58,6 +59,7 @@ class Target(Protocol):
     radio: Radio
 
     def run_agent(self, index: int, running: bool) -> None: ...
+    def corrupt(self, index: int, fault: str | None) -> None: ...
     def run_station(self, running: bool) -> None: ...
     def tell_autopilot(self, index: int, data: bytes) -> None: ...
 
@@ -77,13 +79,21 @@ class Injector:
                 self._switch(fault, fault in active)
         if active != self._active:
             self.target.radio.conditions, self._active = self._conditions(active), active
+            self._corrupt()
+
+    def _corrupt(self) -> None:
+        """Of several faults that make one drone a rogue, the one that began last holds."""
+        rogues = sorted((fault for fault in self.faults if fault.kind in ROGUES), key=lambda fault: fault.start)
+        for index, drone in enumerate(self.target.fleet.ids):
+            if own := [fault for fault in rogues if drone in fault.values]:
+                self.target.corrupt(index, next((fault.kind for fault in own[::-1] if fault in self._active), None))
 
     def _conditions(self, active: set[Fault]) -> Conditions:
         ids, usual = [*self.target.fleet.ids, 0], self._usual
         cut = np.full((len(ids), len(ids)), any(fault.kind == "silence" for fault in active))
         for fault in active:
-            if fault.kind == "partition":
-                cut |= np.isin(ids, fault.values)[:, None] != np.isin(ids, fault.values)
+            named = np.isin(ids, fault.values)  # the cut is by [sender, receiver]
+            cut |= {"partition": named[:, None] != named, "deaf": named, "mute": named[:, None]}.get(fault.kind, False)
         loss, delay = (max([f.values[0] for f in active if f.kind == kind], default=0.0) for kind in ("loss", "delay"))
         return Conditions(
             (usual.delay[0] + delay, usual.delay[1] + delay), max(usual.loss, loss), usual.burst, lambda now: cut

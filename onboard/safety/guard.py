@@ -9,7 +9,7 @@ from onboard.safety.fence import Airspace
 from onboard.safety.gate import Scene, gate
 from onboard.safety.lookahead import foresight, replan
 from onboard.safety.patience import Patience
-from onboard.safety.plans import PLAN, note_motion
+from onboard.safety.plans import PLAN, move_on, note_motion
 from onboard.safety.sight import edges_in_sight, in_sight, stacked
 from onboard.safety.stopping import Horizon, braking, lead_point
 from onboard.vectors import LEVEL, VERTICAL, Array
@@ -51,6 +51,8 @@ def reach(bodies: Array, free: Array | float) -> Array:
 
 
 class Guard:
+    detours = True  # whether the look-ahead plans any; drones wait their turn either way
+
     def __init__(self, bodies: Array, kinds: Array, airspace: Airspace, separation: float, stacking: bool) -> None:
         """`bodies` are the drones to fly, and `kinds` holds a body of every kind that they can meet."""
         self.bodies, self.airspace, self.planes = bodies, airspace, 1 + stacking
@@ -72,14 +74,18 @@ class Guard:
     def step(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> None:
         """Give each body its next command. The bodies must already have been advanced to this instant."""
         try:
-            self._intend(elapsed, want, leased)
-            wanted = self._look_ahead(elapsed, want, traffic)
+            wanted = self.steer(elapsed, want, traffic, leased)
             scene = self.scene(elapsed, traffic)
             self.bodies["command"], self.passed = gate(scene, barrier(scene, wanted), leased)
             self.failure = None
         except Exception as error:  # whatever broke, braking is what the last check covered
             self.failure, self.passed = error, np.zeros(len(self.bodies), bool)
             self.brake(elapsed)
+
+    def steer(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> Array:
+        """The (n, 2) velocities to ask of the barrier."""
+        self._intend(elapsed, want, leased, np.bincount(traffic.owner, traffic.plans["chase"], len(leased)) > 0)
+        return self._look_ahead(elapsed, want, traffic)
 
     def scene(self, elapsed: float, traffic: Traffic) -> Scene:
         own, level = self.bodies[:, LEVEL], traffic.bodies[:, LEVEL]
@@ -94,7 +100,7 @@ class Guard:
         tubes, fence = self.horizon.tube(others[:, : self.planes]), self.airspace.fence
         return Scene(self.bodies, tubes, owner, self.horizon, elapsed, fence.floor, fence.ceiling)
 
-    def _intend(self, elapsed: float, want: Want, leased: Array) -> None:
+    def _intend(self, elapsed: float, want: Want, leased: Array, hunted: Array) -> None:
         """Start the plans afresh from where the drones are, and what they want."""
         own, plans = self.bodies[:, LEVEL], self.plans
         if not (np.isfinite(want.velocity).all() and np.isfinite(want.target).all()):
@@ -102,14 +108,16 @@ class Guard:
         speed, still = np.abs(want.velocity[:, LEVEL]), np.abs(own["velocity"]) < STILL * own["speed"]
         effort = np.minimum(speed / own["speed"], 1.0) * leased
         self.patience.watch(elapsed, own["position"], want.destination, effort, still)
+        self.patience.waiting[hunted] = 0.0
         down = self.patience.waiting > 0
         goal = np.where(down, stopping_point(own), want.target)
         settled = still & (np.abs(goal - own["position"]) < THERE * self.berth)
         plans["parked"] = down | settled | plans["parked"] & (plans["goal"] == goal)
         note_motion(plans, own)
-        cruise = np.maximum(speed, SIDESTEP * own["speed"]) if want.cruise is None else want.cruise
+        dodge = np.where(hunted, 1.0, SIDESTEP) * own["speed"]
+        cruise = np.maximum(speed, dodge) if want.cruise is None else want.cruise
         plans["goal"], plans["cruise"] = goal, np.minimum(cruise, own["speed"])
-        plans["wait"] = np.maximum(plans["wait"] - elapsed, 0.0)
+        move_on(plans, elapsed)
 
     def _look_ahead(self, elapsed: float, want: Want, traffic: Traffic) -> Array:
         plans, patience = self.plans, self.patience
@@ -124,9 +132,8 @@ class Guard:
                 others, owner = _merged(others, owner, *edges)
             busy, owner = np.unique(owner, return_inverse=True)
             before, plans["wait"][due] = plans[busy], 0.0
-            if len(busy):
-                chosen = replan(before, others, owner, self.foresight[busy], self.berth, rounds[busy])
-                plans["detour"][busy], plans["wait"][busy] = chosen
+            if len(busy) and self.detours:
+                plans[busy] = replan(before, others, owner, self.foresight[busy], self.berth, rounds[busy])
         if (idle := (patience.waiting > 0) | patience.queueing).any():
             plans["detour"][idle] = patience.making_room(plans, *self._in_sight(want, traffic, idle))[idle]
             plans["wait"][idle] = np.where(patience.queueing, self.foresight, elapsed)[idle]

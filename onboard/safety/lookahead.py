@@ -10,12 +10,12 @@ Lengths are in *berths*, the distance that the gate keeps between two drones at 
 
 import numpy as np
 
-from onboard.safety.plans import STEPS, beside, forecast, seconds_left
+from onboard.safety import evasion
+from onboard.safety.plans import EVEN, STEPS, arrival, beside, forecast
 from onboard.vectors import TINY, Array, along, capped, dot, unit
 
 STOPS, CROSSINGS = 1.15, 1.4  # the foresight is this many times to stop, and to cross a berth
 LONGEST = 0.8  # share of the foresight that a detour may last
-NEAR_ENOUGH = 0.1  # berths from the goal
 
 BUFFER = 0.16  # berths that a plan keeps to spare
 DOUBT = 2.0  # times the usual growth of a peer's region, which is far larger after a lost frame
@@ -30,6 +30,7 @@ PARKED = 0.06  # what a parked drone's time is worth
 GIVES_WAY = 0.2  # what a conflict with a parked drone is worth to one that is not
 
 NUDGES, FRESH, ROUNDS = 18, 28, 61  # changes to the present plan and new plans in a round; rounds until they repeat
+ARCS = 24  # of the new plans, those that give way to evasive ones when a pursuer is in sight
 NUDGE = 0.5  # the largest change, as a share of the cruising speed and of the foresight
 _SOON = np.exp(-FADE * (np.arange(STEPS) + 0.5) / STEPS)
 
@@ -40,7 +41,7 @@ def _spread(count: int) -> Array:
     return multiples.reshape(3, ROUNDS, count)
 
 
-_NUDGES, _FRESH = _spread(NUDGES), _spread(FRESH)
+_NUDGES, _FRESH, _ARCS = _spread(NUDGES), _spread(FRESH), _spread(ARCS)
 
 
 def foresight(level: Array, berth: float) -> Array:
@@ -50,10 +51,16 @@ def foresight(level: Array, berth: float) -> Array:
     return seconds
 
 
-def replan(own: Array, others: Array, owner: Array, seconds: Array, berth: float, rounds: Array) -> tuple[Array, Array]:
-    """The best detour and wait for each of n plans. Drone `owner[k]` must clear `others[k]`, and `owner` ascends."""
+def replan(own: Array, others: Array, owner: Array, seconds: Array, berth: float, rounds: Array) -> Array:
+    """Each of n plans, with its best detour. Drone `owner[k]` must clear `others[k]`, and `owner` ascends."""
     heading = np.where(own["goal"] == own["lead"], 1, unit(own["goal"] - own["lead"]))[:, None]
     tried = _candidates(own, heading, seconds[:, None], rounds % ROUNDS)
+    if (chasing := others["chase"] > 0).any():
+        pursuers, (hunted, prey) = others[chasing], np.unique(owner[chasing], return_inverse=True)
+        tried[hunted, -ARCS:] = evasion.arcs(
+            own[hunted], seconds[hunted], _ARCS[:, rounds[hunted] % ROUNDS], pursuers, prey
+        )
+        others, owner = others[~chasing], owner[~chasing]
     step, count = seconds / STEPS, tried.size
     plans = np.concatenate([tried.ravel(), others])
     lead, command = forecast(plans, np.concatenate([step.repeat(tried.shape[1]), step[owner]]))
@@ -65,16 +72,22 @@ def replan(own: Array, others: Array, owner: Array, seconds: Array, berth: float
         return values[..., :count].reshape(*values.shape[:-1], *tried.shape)
 
     conflict = _conflict(own, tried["wait"] / step[:, None], mine(places), others, places[..., count:], owner, berth)
-    goal, cruise = own["goal"].astype(np.complex64)[:, None], own["cruise"].astype("f4")[:, None]
-    short = np.maximum(np.abs(goal - mine(halt)) - NEAR_ENOUGH * berth, 0)
-    left = seconds_left(short, mine(speed), cruise, mine(accel))
-    cost = np.minimum(left[:-1], step[:, None]).sum(0) + left[-1]  # the steps flown before arriving, and the rest
+    cost, cruise = arrival(own, mine(halt), mine(speed), step[:, None], berth), own["cruise"].astype("f4")[:, None]
+    if chasing.any():
+        flown = mine(np.array([lead, command]))[:, :, hunted]
+        cost[hunted], danger = evasion.chased(tried[hunted], flown, step[hunted], pursuers, prey, berth)
+        conflict[hunted] = conflict[hunted] * np.where(danger[:, :1] > 0, evasion.CROWDED, 1.0) + danger
     cost *= np.where(own["parked"], PARKED, 1.0)[:, None]
     cost += CONFLICT * step[:, None] * conflict
-    cost += LEFT * np.maximum(dot(tried["detour"], -1j * heading), 0.0) * tried["wait"] / cruise
+    cost += (
+        LEFT
+        * np.maximum(dot(tried["detour"], -1j * heading), 0.0)
+        * np.minimum(tried["wait"], seconds[:, None])
+        / cruise
+    )
     cost[:, 1] -= LOYALTY * seconds
-    best = tried[np.arange(len(own)), np.where(conflict[:, 0] > 0, cost.argmin(1), 0)]
-    return best["detour"], best["wait"]
+    best: Array = tried[np.arange(len(own)), np.where(conflict[:, 0] > 0, cost.argmin(1), 0)]
+    return best
 
 
 def _candidates(own: Array, heading: Array, seconds: Array, rounds: Array) -> Array:
@@ -95,7 +108,7 @@ def _candidates(own: Array, heading: Array, seconds: Array, rounds: Array) -> Ar
     fresh = heading * cruise * np.minimum(2 * pace, 1.0) * np.exp(1j * np.pi * turn)
     tried["detour"][:, 2:] = np.hstack([nudged, fresh])
     tried["wait"][:, 2:] = np.hstack([wait, LONGEST * seconds * (0.05 + 0.95 * length**1.5)])
-    tried["wait"][:, 0] = 0.0
+    tried["wait"][:, 0] = tried["curl"][:, 2:] = 0.0
     return tried
 
 
@@ -143,5 +156,9 @@ def _stakes(own: Array, others: Array, speed: Array, berth: float) -> tuple[Arra
     # Goals may lie closer together than the buffer likes, and drones must still settle on them. If there is room for
     # only one, the first to arrive keeps its place.
     contested = apart < least
-    yields = np.where(own["parked"], ~contested, np.where(others["parked"] & ~contested, GIVES_WAY, 1.0))
-    return np.where(contested, size, np.minimum(size, apart)), others["weight"] * yields
+    ours = others["burden"] / EVEN  # 1 between equals
+    moves = GIVES_WAY + (1 - GIVES_WAY) * np.clip(2 * (ours - 1), 0.0, 1.0)
+    yields = np.where(own["parked"], ~contested, np.where(others["parked"] & ~contested, moves, 1.0))
+    # The more sluggish drone plans for only a part of the distance, which leaves the rest to the other.
+    size = np.where(contested, size, np.minimum(size, apart) * np.minimum(ours, 1.0) ** 2)
+    return size, others["weight"] * yields

@@ -44,6 +44,7 @@ class Patience:
         goal, stop = np.abs(beside(np.array([plans["goal"], stops])[:, owner], others["goal"], others["span"]))
         self.queueing[due] = False
         self.queueing[owner[stays & (goal < least) & (stop < least + self.berth) & ~plans["parked"][owner]]] = True
+        self.queueing[owner[others["chase"] > 0]] = False  # it must be free to flee
 
     def making_room(self, plans: Array, others: Array, owner: Array) -> Array:
         """The velocity at which each drone would back away from its neighbours. The barrier slides it along walls."""

@@ -22,7 +22,8 @@ def edges_in_sight(airspace: Airspace, plans: Array, seconds: Array, drones: Arr
     edges = np.zeros(len(edge), PLAN)
     edges["span"], edges["margin"] = airspace.span[edge] / 2, airspace.margin[edge]
     edges["lead"] = edges["goal"] = airspace.start[edge] + edges["span"]
-    edges["fence"], edges["weight"], edges["accel"] = True, 1.0, 1.0  # any acceleration but zero
+    edges["fence"], edges["weight"], edges["burden"] = True, 1.0, 1.0
+    edges["accel"] = 1.0  # any but zero
     return edges, drones[row]
 
 
