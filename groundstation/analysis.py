@@ -7,7 +7,7 @@ import numpy as np
 
 from groundstation.flight import Flight
 from groundstation.samples import RADIO
-from groundstation.scene import CAUSES, PHASES, UNLOCATED, alert_names
+from groundstation.scene import CAUSES, PHASES, UNLOCATED, alert_names, suspects_of
 from onboard.supervisor import FAILSAFES, Alert, Event, Phase
 from onboard.vectors import Array
 
@@ -38,6 +38,14 @@ class Failsafe(NamedTuple):
     cause: str
     phase: str
     alerts: str
+
+
+class Suspected(NamedTuple):
+    time: float
+    drone: int
+    reason: str
+    until: float
+    by: str
 
 
 @dataclass
@@ -73,6 +81,7 @@ class Analysis:
                 self._find_failsafes(drone, rows)
         self.separation, self.pairs = _separation(self.positions, self.fleet.safety.stacking)
         self.formation_error = _formation_error(offsets, groups)
+        self.suspected = self._find_suspects(flight)
         self.gaps.sort()
         self.failsafes.sort()
 
@@ -106,6 +115,20 @@ class Analysis:
             float(seconds[rows["alerts"] & int(alert) > 0].sum()) for alert in (Alert.AVOIDING, Alert.NO_LEASE)
         )
         tally.overruns = ((rows["stamp"][rows["alerts"] & int(Alert.OVERRUN) > 0] - self.start) / 1000).tolist()
+
+    def _find_suspects(self, flight: Flight) -> list[Suspected]:
+        """The first and last report of each drone and reason, and who made any."""
+        query = "SELECT drone, suspects, min(stamp), max(stamp) FROM samples WHERE alerts & ? GROUP BY drone, suspects"
+        found: dict[tuple[int, str], list[tuple[int, float, float]]] = {}
+        recorded = flight.db.execute("PRAGMA user_version").fetchone()[0] > 1
+        for by, told, *stamps in flight.db.execute(query, (int(Alert.SUSPECTS),)) if recorded else ():
+            for suspect in suspects_of(told):
+                found.setdefault(suspect, []).append((by, *((stamp - self.start) / 1000 for stamp in stamps)))
+        spans = {suspect: list(zip(*reports, strict=True)) for suspect, reports in found.items()}
+        return sorted(
+            Suspected(min(first), *suspect, max(last), ", ".join(map(str, sorted(set(by)))))
+            for suspect, (by, first, last) in spans.items()
+        )
 
     def _find_gaps(self, drone: int, rows: Array) -> None:
         stamps, heard = rows["stamp"], rows[rows["source"] == RADIO]

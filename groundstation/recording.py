@@ -36,7 +36,7 @@ CREATE TABLE samples (
     drone INTEGER, stamp INTEGER, source INTEGER, phase INTEGER, cause INTEGER, alerts INTEGER, battery INTEGER,
     fix INTEGER, formation INTEGER, north REAL, east REAL, down REAL, v_north REAL, v_east REAL, v_down REAL,
     stop_north REAL, stop_east REAL, margin REAL, slot_north REAL, slot_east REAL, slot_down REAL, deaf BLOB,
-    set_north REAL, set_east REAL, set_down REAL,
+    set_north REAL, set_east REAL, set_down REAL, suspects BLOB,
     PRIMARY KEY (drone, stamp)
 ) WITHOUT ROWID;
 CREATE TABLE orders (stamp INTEGER PRIMARY KEY, name TEXT, operator TEXT, body TEXT);
@@ -47,9 +47,10 @@ CREATE TABLE boxes (name TEXT PRIMARY KEY, drone INTEGER, software TEXT, ticks I
 UPGRADE = f"""
 BEGIN;
 ALTER TABLE samples ADD set_north REAL; ALTER TABLE samples ADD set_east REAL; ALTER TABLE samples ADD set_down REAL;
+ALTER TABLE samples ADD suspects BLOB DEFAULT x'';
 PRAGMA user_version = {FORMAT};
 COMMIT;
-"""  # from format 1, which had no setpoints
+"""  # from format 1, which had no setpoints and no suspects
 SAMPLE_VALUES = f"INTO samples VALUES ({', '.join('?' * len(Sample._fields))})"
 Rows = dict[str, list[tuple[Any, ...]]]  # by table
 

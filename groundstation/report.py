@@ -47,6 +47,8 @@ def write(flight: Flight, path: Path) -> dict[str, object]:
         "<h2>Timeline</h2>" + picture(charts.timeline(analysis), "Link gaps, overruns and failsafes of each drone"),
         "<h2>Failsafes</h2>",
         table(["Time (s)", "Drone", "Cause", "Led to", "Alerts"], analysis.failsafes),
+        "<h2>Drones that did not cooperate</h2>",
+        table(["Time (s)", "Drone", "Reason", "Last seen (s)", "Seen by"], analysis.suspected),
         "<h2>Link gaps</h2>",
         text(f"The station heard nothing for more than {GAP / 1000} s. At most the {MAX_GAPS} longest are listed."),
         table(

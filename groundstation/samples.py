@@ -46,6 +46,7 @@ class Sample(NamedTuple):
     set_north: float | None = None  # the velocity setpoint that its autopilot was sent, if any
     set_east: float | None = None
     set_down: float | None = None
+    suspects: bytes = b""  # the id of each drone that it finds not to cooperate, and then the reason
 
 
 class Sampler:
@@ -78,17 +79,17 @@ class Sampler:
         facts = int(status.phase), status.cause, status.alerts, status.battery, status.fix, status.formation
         motion = _MEASURED.unpack(status.measured)
         sent = SETPOINT.unpack(status.setpoint) if len(status.setpoint) == SETPOINT.size else (None, None, None)
-        known = *facts, *motion, *stop, *slot, self._deaf(frame), *sent
+        known = *facts, *motion, *stop, *slot, self._deaf(frame), *sent, self._suspects(status.suspects)
         return Sample._make((self.ids[node], frame.stamp, source, *known))
 
     def of_tick(self, node: int, tick: Tick) -> Sample:
-        """A black box keeps neither the cause of a phase nor the formation."""
+        """A black box keeps neither the cause of a phase, the formation nor the suspects."""
         vehicle = tick.vehicle
         facts = tick.phase, 0, tick.alerts, vehicle.battery, vehicle.fix, 0
         motion = *vehicle.position.tolist(), *vehicle.velocity.tolist()
         stop = self._stopping(node, tick.state)[1] if vehicle.located else (None, None, None)
         sent = tick.directive.velocity.tolist() if tick.directive.action == Action.FLY else (None, None, None)
-        known = *facts, *motion, *stop, None, None, None, b"", *sent
+        known = *facts, *motion, *stop, None, None, None, b"", *sent, b""
         return Sample._make((self.ids[node], round(1000 * tick.now), OWN_BOX, *known))
 
     def _stopping(self, node: int, state: bytes) -> tuple[tuple[float, float, float], _Stop]:
@@ -98,6 +99,10 @@ class Sampler:
         lead = north + lag * v_north, east + lag * v_east, down + float(climb_lag) * v_down
         seconds = abs(complex(w_north, w_east)) / (2 * accel) + overrun
         return lead, (lead[0] + w_north * seconds, lead[1] + w_east * seconds, margin)
+
+    def _suspects(self, told: bytes) -> bytes:
+        pairs = zip(told[::2], told[1::2], strict=False)
+        return told and bytes(n for node, why in pairs if node < len(self.ids) for n in (self.ids[node], why))
 
     def _deaf(self, frame: Frame) -> bytes:
         silent = (np.frombuffer(frame.seen, "<i4") > UNHEARD).nonzero()[0].tolist()

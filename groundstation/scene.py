@@ -14,6 +14,7 @@ from onboard.behaviours.consensus import network
 from onboard.behaviours.trajectory import ROW
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
+from onboard.safety.conduct import Reason
 from onboard.supervisor import Alert, Event, Phase
 from onboard.vectors import Array
 
@@ -32,11 +33,17 @@ ENDS_MOVE = (
 UNLOCATED = int(Alert.NO_POSITION)
 PHASES = [phase.name.lower() for phase in Phase]
 CAUSES = [None, *(event.name.lower() for event in Event)]
+REASONS = {int(reason): reason.name.lower() for reason in Reason}
 
 
 @functools.lru_cache(256)
 def alert_names(alerts: int) -> list[str]:
     return Alert(alerts).names()
+
+
+def suspects_of(told: bytes) -> list[tuple[int, str]]:
+    """The id and the reason of each of a sample's suspects."""
+    return [(drone, REASONS.get(why, "unknown")) for drone, why in zip(told[::2], told[1::2], strict=False)]
 
 
 class Scene:
@@ -125,6 +132,7 @@ def _described(s: Sample) -> Row:
         "group": s.formation,
         "stop": _rounded(s.stop_north, s.stop_east, s.margin) if stops else None,
         "deaf": list(s.deaf[:MAX_DEAF]),
+        "suspects": [{"id": i, "reason": why} for i, why in suspects_of(s.suspects)] if s.suspects else [],
     }
 
 

@@ -17,9 +17,9 @@ from onboard.orders import Inbox
 from onboard.preflight import Preflight
 from onboard.safety.clearance import clearance
 from onboard.safety.guard import Guard
-from onboard.safety.intents import with_tracks
 from onboard.safety.regions import Regions
 from onboard.safety.stopping import advance
+from onboard.safety.suspicion import Suspicion
 from onboard.safety.tracking import Tracker
 from onboard.supervisor import ACTIONS, ON_GROUND, ON_REFERENCE, Alert, Event, Phase, Supervisor
 from onboard.task import Task
@@ -50,6 +50,7 @@ class Agent:
         self.guard.ticks = index  # so that neighbours replan on different ticks
         self.body = self.guard.bodies[0]
         self.tracker = Tracker(self.body, fleet.airframe(index))
+        self.suspicion = Suspicion(fleet, self.node, self.guard)
         self.watch = Watch(fleet, self.node, self.supervisor, self.tracker, now)
         self.task = Task(self.node, roadmap, Learner(self.tracker))
         self.preflight = Preflight(fleet, self.node, roadmap.airspace)
@@ -81,6 +82,7 @@ class Agent:
             self.task.go_home(self.body)
         self._before, self.alerts = self.body["command"].copy(), self.watch.alerts
         self._fly(leased)
+        self.alerts |= self.suspicion.alerts
         self.alerts |= self.task.learner.tick()
         self.tracker.widen(vehicle, self._elapsed)
         self._check_readiness()
@@ -138,18 +140,20 @@ class Agent:
         phase, tracks, guard, task = self.supervisor.phase, self.vehicle.traffic, self.guard, self.task
         want = guard.failure = None
         try:
+            self.suspicion.watch(self.stamp, phase)
+            wary = len(tracks) or self.suspicion.suspects
             if phase in (Phase.FLYING, Phase.RETURNING):
                 want = task.want(self.stamp, guard.bodies)
                 self.alerts |= Alert.BEHAVIOUR_SILENT * (want is None)
-            elif phase == Phase.HOLDING and (len(tracks) or (self.node.states["flags"] & UNBOUND).any()):
+            elif phase == Phase.HOLDING and (wary or (self.node.states["flags"] & UNBOUND).any()):
                 want = task.stay(guard.bodies)
             if want is not None:
                 frames = self.node.recent(self.stamp).items()
                 group = task.group if task.formation or task.trajectory else 0  # these keep in step by themselves
                 mates = [i for i, frame in frames if frame.status and frame.status.formation == group] if group else []
                 traffic = self.regions.traffic(self.node, self.stamp, mates)
-                if len(tracks):
-                    traffic = with_tracks(traffic, tracks, self.body, self.fleet.safety.traffic_separation)
+                if wary:
+                    traffic = self.suspicion.heeded(self.stamp, traffic, self.regions.peers(self.node), tracks)
         except Exception as error:  # a behaviour is not trusted, not even to return
             want, guard.failure = None, error
         if want is None:
@@ -194,6 +198,7 @@ class Agent:
         margin = body["margin"] + (0, COLUMN * (self._stacking and phase in IN_COLUMN))
         course = plan["detour"], plan["goal"], plan["wait"], plan["cruise"]
         self.node.states[index] = index, flags, self.stamp, motion, margin, *course
+        self.suspicion.own_up()
 
     def _status(self, directive: Directive) -> Status:
         vehicle, task, supervisor = self.vehicle, self.task, self.supervisor
@@ -210,4 +215,5 @@ class Agent:
             consensus=task.formation.shared(self.guard.bodies) if group and task.formation else b"",
             readiness=self._readiness,
             setpoint=SETPOINT.pack(*directive.velocity.tolist()) if directive.action == Action.FLY else b"",
+            suspects=self.suspicion.told(),
         )

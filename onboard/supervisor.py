@@ -77,6 +77,8 @@ class Alert(IntFlag):
     NO_GO = auto()
     UNCALIBRATED = auto()  # both mean that it tracks in the ordinary way, and not by its samples
     OUTSIDE_SAMPLES = auto()
+    SUSPECTS = auto()  # a neighbour does not cooperate; the status says which, and why
+    PURSUED = auto()  # an aircraft that does not run Covey keeps turning towards a drone
 
     def names(self) -> list[str]:
         return [str(alert.name).lower() for alert in Alert if alert in self]

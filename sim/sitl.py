@@ -20,7 +20,7 @@ from onboard.behaviours.custom import locate
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.keys import Keys
-from sim import firmware
+from sim import firmware, rogues
 from sim.faults import RADIO, Fault, Injector
 from sim.flights import taken_off
 from sim.hub import Hub, Inlet
@@ -51,7 +51,13 @@ class Rehearsal:
         self.processes.kill(f"agent-{drone}")
         if running:
             arguments = self.processes.folder / f"fleet-{index}.toml", "--id", drone, "--black-box", self.boxes
-            self.processes.start(f"agent-{drone}", [sys.executable, "-m", "onboard.cli", *arguments])
+            if rogue := any(fault.kind in rogues.ROGUES and drone in fault.values for fault in self.injector.faults):
+                self.corrupt(index, None)
+            module = "sim.rogues" if rogue else "onboard.cli"
+            self.processes.start(f"agent-{drone}", [sys.executable, "-m", module, *arguments])
+
+    def corrupt(self, index: int, fault: str | None) -> None:
+        rogues.switch(self.processes.folder / f"fleet-{index}.toml").write_text(fault or "", "utf-8")
 
     def run_station(self, running: bool) -> None:
         self.service.silenced = not running

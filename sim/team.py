@@ -9,7 +9,7 @@ from onboard.errors import CoveyError
 from onboard.fleet import Airframe, Fence
 from onboard.safety.fence import Airspace
 from onboard.safety.guard import Guard, Traffic, reach
-from onboard.safety.plans import note_motion
+from onboard.safety.plans import EVEN, note_motion
 from onboard.safety.stopping import advance, body_of
 from onboard.vectors import LEVEL, Array, to_ned
 
@@ -41,6 +41,7 @@ class Team:
         plans = self.guard.plans.copy()
         note_motion(plans, sensed[:, LEVEL])
         plans["wait"], plans["doubt"], plans["weight"] = 0.0, self.tick, self.guard.ticks > 0
+        plans["burden"] = EVEN
         traffic = Traffic(sensed.take(other, 0), np.asarray(plans.take(other)), owner, np.ones(len(owner), bool))
         self.guard.step(self.tick, self.goto.want(bodies), traffic, np.ones(len(bodies), bool))
         if self.guard.failure:

@@ -12,6 +12,7 @@ from onboard.behaviours.custom import Adviser, locate
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
 from onboard.vectors import Array
+from sim import rogues
 from sim.airframes import STEP
 from sim.autopilot.fleet import autopilots
 from sim.faults import Fault, Injector
@@ -46,6 +47,10 @@ class World:
             self.drivers[index] = Driver(self.fleet, index)
             if self._behaviour:
                 self._advisers[index] = Adviser(*self._behaviour)
+
+    def corrupt(self, index: int, fault: str | None) -> None:
+        if index in self.agents:
+            rogues.corrupt(self.agents[index], fault)
 
     def run_station(self, running: bool) -> None:
         self._station_on = running

@@ -1,6 +1,7 @@
 """Any log that Covey learns from, as one kind of record. docs/vehicle-models.md gives the formats."""
 
 import itertools
+import operator
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from onboard.orders import Order, Steer
 from onboard.supervisor import ON_REFERENCE, Alert, Phase
 
 MAX_BYTES = 200_000_000  # of a CSV or a tlog
-_COLUMNS = [name for name in Sample._fields if name != "deaf"]
+_COLUMNS = [name for name in Sample._fields if name not in ("deaf", "suspects")]
 
 
 def read(path: Path, frame: str = "enu", names: Mapping[str, str] | None = None) -> Log:
@@ -43,9 +44,9 @@ def of_flight(recorded: flight.Flight) -> Log:
 
 def of_samples(name: str, fleet: Fleet, samples: Iterable[Sample], orders: Iterable[Order]) -> Log:
     """From a recording, or from what a running station has heard."""
-    deaf, stream = Sample._fields.index("deaf"), iter(samples)
+    numbers, stream = operator.attrgetter(*_COLUMNS), iter(samples)
     blocks = [np.empty((0, len(_COLUMNS)))]
-    while batch := [sample[:deaf] + sample[deaf + 1 :] for sample in itertools.islice(stream, 10_000)]:
+    while batch := [numbers(sample) for sample in itertools.islice(stream, 10_000)]:
         blocks.append(np.array(batch, float))
     table = np.concatenate(blocks)
 

@@ -9,6 +9,7 @@ const RAISED = {
   no_position: ["No position", true], no_autopilot: ["Autopilot not heard", true], fault: ["Avoidance fault", true],
   battery_low: ["Battery low", false], no_lease: ["Holding without a majority", false], unreachable: ["Cannot reach its goal", false],
   traffic: ["Other aircraft near", false], behaviour_silent: ["Stopped: its behaviour or target is silent", false],
+  pursued: ["Another aircraft is pursuing", true],
   uncalibrated: ["Ordinary tracking: not calibrated", false], outside_samples: ["Ordinary tracking: outside its samples", false],
 };
 const STUCK = 0.3; // m/s
@@ -16,6 +17,18 @@ const sounded = new Map(); // when each alert last sounded, and when it was last
 let audio = null, muted = false;
 
 export const failsafe = (drone) => (FAILSAFES.includes(drone.cause) && aloft(drone) ? drone.cause : null);
+
+// For each drone that others find not to cooperate: the gravest reason given, and who says so.
+export function suspects(state) {
+  const found = new Map();
+  for (const drone of state.drones.filter((drone) => drone.age <= SILENT)) {
+    for (const { id, reason } of drone.suspects) {
+      const earlier = found.get(id);
+      found.set(id, { reason: !earlier || reason === "pursuing" ? reason : earlier.reason, by: [...(earlier?.by ?? []), drone.id] });
+    }
+  }
+  return found;
+}
 
 function troubles(drone, history) {
   if (drone.age > SILENT) return [["Link lost", true]];
@@ -35,6 +48,10 @@ function current({ fleet, history }) {
   if (state.closest?.distance < fleet.safety.separation) found.set("Too close", { grave: true, ids: state.closest.ids });
   for (const drone of state.drones.filter(aloft)) {
     for (const [text, grave] of troubles(drone, history)) found.set(text, { grave, ids: [...(found.get(text)?.ids ?? []), drone.id] });
+  }
+  for (const [id, { reason }] of suspects(state)) {
+    const text = `Not cooperating, ${reason}`;
+    found.set(text, { grave: true, ids: [...(found.get(text)?.ids ?? []), id] });
   }
   if (state.recording_failure) found.set(`Recording is incomplete (${state.recording_failure})`, { grave: false, ids: [] });
   return [...found].map(([text, alert]) => ({ text, ...alert })).sort((a, b) => b.grave - a.grave);

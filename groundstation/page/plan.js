@@ -1,4 +1,5 @@
 // The swarm from above, north up.
+import { suspects } from "./alerts.js";
 import { BLUE, GREEN, GREY, GRID, INK, OLD, ORANGE, PURPLE, RED, SOFT } from "./common.js";
 import { blank, colour, duration, label, line, marker, round, stroke } from "./common.js";
 
@@ -120,9 +121,9 @@ function mean({ pen, at, state }) {
   line(pen, [[x - 8, y], [x + 8, y], [x, y], [x, y - 8], [x, y + 8]], ORANGE, 2);
 }
 
-function aircraft({ pen, width, height, drones, fleet, lag, chosen }) {
+function aircraft({ pen, width, height, state, drones, fleet, lag, chosen }) {
   const visible = [...drones.values()].filter(({ xy: [x, y] }) => x > -20 && x < width + 20 && y > -20 && y < height + 20);
-  const crowded = visible.length > CROWD;
+  const crowded = visible.length > CROWD, accused = suspects(state);
   for (const drone of visible) {
     const [x, y] = drone.xy, old = drone.age + lag > OLD;
     marker(pen, drone.xy, crowded ? 3.5 : 7, fleet, drone, lag);
@@ -132,6 +133,7 @@ function aircraft({ pen, width, height, drones, fleet, lag, chosen }) {
       stroke(pen, BLUE, 3);
     }
     if (old) label(pen, `${drone.id} · ${duration(drone.age + lag)} old`, x + 13, y - 15, RED);
+    else if (accused.has(drone.id)) label(pen, `${drone.id} · ${accused.get(drone.id).reason}`, x + 13, y - 15, RED);
     else if (!crowded || chosen.has(drone.id)) label(pen, drone.id, x + 13, y - 15);
   }
 }

@@ -1,6 +1,6 @@
 // The headline figures, the fleet and preflight tables, and the acknowledgements.
 import { OLD, aloft, byId, capital, duration, element, fill, least, named, words, write } from "./common.js";
-import { failsafe } from "./alerts.js";
+import { failsafe, suspects } from "./alerts.js";
 
 const FIXES = ["none", "none", "2D", "3D", "DGPS", "float", "RTK", "static", "PPP"]; // GPS_FIX_TYPE
 
@@ -21,7 +21,7 @@ export function showFigures({ fleet, history: { state }, lag }) {
 }
 
 export function showFleet({ history, lag, chosen }) {
-  const body = byId("drones"), { drones } = history.state;
+  const body = byId("drones"), { drones } = history.state, accused = suspects(history.state);
   // Rows are kept, not rebuilt, so that a click that began on one ends on it.
   fill(body, drones.map((drone) => drone.id), (ids) => ids.map((id) => element(
     "tr", { drone: id, tabIndex: 0 },
@@ -33,7 +33,8 @@ export function showFleet({ history, lag, chosen }) {
     if (!inView[i] && body.rows[i].ariaSelected) return;
     const row = body.rows[i], [, state, height, battery, fix, age, filter] = row.cells, heard = drone.phase !== "unheard";
     const old = !heard || drone.age + lag > OLD, share = Math.round(100 * history.filter(drone.id));
-    const notes = new Set([failsafe(drone), ...drone.alerts.filter((alert) => alert !== "avoiding")].filter(Boolean).map(words));
+    const notes = new Set([failsafe(drone), ...drone.alerts.filter((alert) => alert !== "avoiding" && alert !== "suspects")].filter(Boolean).map(words));
+    if (accused.has(drone.id)) notes.add(`${accused.get(drone.id).reason}, seen by ${named(accused.get(drone.id).by)}`);
     if (drone.on_roster === false && aloft(drone)) notes.add("off the roster");
     row.classList.toggle("old", old);
     row.ariaSelected = chosen.has(drone.id);

@@ -39,6 +39,7 @@ STATE = np.dtype(
 )
 SETPOINT = struct.Struct("<3e")  # m/s north, east and down, to 1 part in 2,000
 GROUNDED, GIVES_WAY, UNBOUND = 1, 2, 4  # flags; an unbound drone is flown by a pilot or an autopilot failsafe
+OFF_PLAN = 8  # a flag: for the moment, it is not flying the plan that it announces
 
 
 class Vote(msgspec.Struct, frozen=True, array_like=True):
@@ -75,6 +76,7 @@ class Status(msgspec.Struct, frozen=True, array_like=True):
     consensus: bytes  # float32 p, ξ and velocity
     readiness: Readiness | None = None
     setpoint: bytes = b""  # the velocity that it sent its autopilot on this tick, if any
+    suspects: Annotated[bytes, msgspec.Meta(max_length=32)] = b""  # a node and a conduct.Reason for each
 
 
 class Frame(msgspec.Struct, array_like=True):

@@ -68,7 +68,7 @@ class _Timed:
 
 def fly(case: Case, seed: int, rival: Pilot | None = None) -> Outcome:
     """A seed gives every pilot the same starts, goals, gusts and errors."""
-    starts, goals = _layout(case, np.random.default_rng(seed))
+    starts, goals = layout(case, np.random.default_rng(seed))
     sky = Sky(fleet_of([AIRFRAME] * case.drones, SAFETY, Fence()), starts, goals, case.radio, seed)
     pilots: dict[int, Any] = {i: _Timed(rival(i, starts, goals[i]) if rival else a) for i, a in sky.agents.items()}
     sky.agents, arrival = pilots, np.full(case.drones, np.nan)
@@ -95,7 +95,7 @@ def score(outcome: Outcome) -> dict[str, float]:
     }
 
 
-def _layout(case: Case, rng: np.random.Generator) -> Array:
+def layout(case: Case, rng: np.random.Generator) -> Array:
     """Starts and goals, as (2, drones, 3)."""
     if case.circle:
         rim = SIZE / 2 * np.exp(2j * np.pi * (rng.random() + np.arange(case.drones) / case.drones))

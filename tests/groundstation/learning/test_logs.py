@@ -60,7 +60,7 @@ def test_a_recording_of_format_1_opens_and_takes_black_boxes(tmp_path):
     path, boxes, _ = flown(tmp_path)
     with contextlib.closing(sqlite3.connect(path)) as db:
         drops = "".join(f"ALTER TABLE samples DROP set_{axis};" for axis in ("north", "east", "down"))
-        db.executescript(drops + "PRAGMA user_version = 1")
+        db.executescript(drops + "ALTER TABLE samples DROP suspects; PRAGMA user_version = 1")
     before = logs.read(path).tracks[0]
     with flight.opened(path, write=True) as recorded:
         Merger(recorded).merge(boxes[0])
