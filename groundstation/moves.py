@@ -7,9 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import linear_sum_assignment
 
-from groundstation.requests import Form, GoTo, Move, Place, Turn
+from groundstation.requests import Flock, Form, GoTo, Move, Place, Turn
 from onboard import orders
 from onboard.behaviours.consensus import network
+from onboard.behaviours.flocking.scale import chosen
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
@@ -27,8 +28,11 @@ def assign(positions: Array, points: Array) -> Array:
     return assigned
 
 
-def move(fleet: Fleet, request: Move, ids: tuple[int, ...], positions: Array) -> orders.Go:
+def move(fleet: Fleet, request: Move, ids: tuple[int, ...], positions: Array) -> orders.Go | orders.Flock:
     """The order for drones `ids` at `positions`, unless they could not fly it."""
+    if isinstance(request, Flock):
+        centre, scale = tuple(positions.mean(0)[:2].tolist()), chosen(fleet, request.spacing, request.speed)
+        return orders.Flock(centre, request.heading, *scale, fleet.flocking.range)
     points, airspace = _points(fleet, request, ids, positions), Airspace(fleet.fence)
     for drone, point in zip(ids, points, strict=True):
         if not airspace.holds(point, fleet.airframe(fleet.ids.index(drone))):

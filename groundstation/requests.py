@@ -93,6 +93,14 @@ class Behave(Addressed):
     pass
 
 
+class Flock(Addressed):
+    """Set off on `heading` as a flock. What is left out comes from the fleet file."""
+
+    heading: Bearing = 0.0
+    spacing: Length | None = None
+    speed: Rate | None = None
+
+
 class Load(Addressed):
     """One piece of a drone's timed path. Each row is seconds, north, east, down."""
 
@@ -138,6 +146,6 @@ class Place(Addressed):
     points: dict[DroneId, Point]
 
 
-Move = Form | GoTo | Swap | Turn | Place
+Move = Form | GoTo | Swap | Turn | Place | Flock
 Plain = Hold | Resume | Land | Return | Identify | Repair | Behave
 Request = Plain | Move | TakeOff | Steer | Yaw | Drop | Kill | Load | Play | Calibrate | Learn | Follow | Target

@@ -26,6 +26,7 @@ ENDS_MOVE = (
     orders.Calibrate,
     orders.Follow,
     orders.Behave,
+    orders.Flock,
     orders.Return,
     orders.Land,
     orders.TakeOff,

@@ -87,6 +87,8 @@ class Station:
         if not self.time.known:
             raise CoveyError("no drone has been heard yet; check that the agents are running")
         to = tuple(sorted(named or self.ids))
+        if isinstance(request, requests.Behave) and self.fleet.behaviour and not self.fleet.script:
+            request = requests.Flock()
         if isinstance(request, requests.Move | requests.Follow):
             to, command = self._move(request, to, bool(named))
         else:

@@ -137,7 +137,7 @@ class Swarm:
         self._move(self.send("turn", to, degrees=degrees))
 
     def steer(self, north: float, east: float, up: float = 0, *, seconds: float) -> None:
-        """Give the accessible drones of a formation a velocity, in m/s."""
+        """Give the accessible drones of a formation a velocity in m/s, or a flock its course."""
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             self.send("steer", velocity=(north, east, -up))
@@ -153,6 +153,12 @@ class Swarm:
     def behave(self, to: Sequence[int] = ()) -> None:
         """Start the behaviour that the fleet file names. It runs until the next command."""
         self.send("behave", to or self._among("holding", "flying"))
+
+    def flock(
+        self, heading: float = 0, spacing: float | None = None, speed: float | None = None, to: Sequence[int] = ()
+    ) -> None:
+        """Set off as a flock, which flies until the next command. `steer` turns it."""
+        self.send("flock", to, heading=heading, spacing=spacing, speed=speed)
 
     def land(self, to: Sequence[int] = ()) -> None:
         self._landed(self.send("land", to or self._airborne()))

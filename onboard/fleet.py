@@ -109,6 +109,12 @@ class Consensus(Section, frozen=True):
     accessible: tuple[DroneId, ...] = ()  # the drones that the operator steers; all if empty
 
 
+class Flocking(Section, frozen=True):
+    spacing: Length | None = None  # m, typical, to the nearest neighbour; the formation's if absent
+    speed: Rate | None = None  # m/s; chosen from the airframes if absent
+    range: Length = 100.0  # m that its middle may roam from where it began, or was last steered
+
+
 class Drone(Section, frozen=True):
     id: DroneId  # its autopilot's MAVLink system id
     address: Address  # where its agent listens, on TCP and UDP
@@ -123,10 +129,11 @@ class Fleet(Section, frozen=True):
     drones: Annotated[tuple[Drone, ...], Meta(min_length=1, max_length=MAX_DRONES)]
     station: Address = "127.0.0.1:14700"
     broadcast: Address | None = None  # send each beacon once, to here, instead of once to each peer
-    behaviour: Annotated[str, Meta(pattern=r"^.+\.py:\w+$")] | None = None  # "file.py:Class", beside the fleet file
+    behaviour: Annotated[str, Meta(pattern=r"^(.+\.py:\w+|(?i:flocking))$")] | None = None
     failsafe: Failsafe = field(default_factory=Failsafe)
     safety: Safety = field(default_factory=Safety)
     fence: Fence = field(default_factory=Fence)
+    flocking: Flocking = field(default_factory=Flocking)
     formation: Formation = field(default_factory=Formation)
     consensus: Consensus = field(default_factory=Consensus)
     airframes: dict[str, Airframe] = field(default_factory=lambda: {"default": Airframe()})
@@ -140,6 +147,11 @@ class Fleet(Section, frozen=True):
     def addresses(self) -> list[str]:
         """One for each node of the mesh: the drones in file order, then the station."""
         return [*(drone.address for drone in self.drones), self.station]
+
+    @property
+    def script(self) -> str | None:
+        """The behaviour, if it is the user's own: "file.py:Class", beside the fleet file."""
+        return self.behaviour if ":" in (self.behaviour or "") else None
 
     def airframe(self, index: int) -> Airframe:
         return self.airframes[self.drones[index].airframe]

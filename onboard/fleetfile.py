@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from onboard.behaviours.consensus import network
+from onboard.behaviours.flocking.scale import chosen
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError, naming
 from onboard.fleet import FORMAT, MAX_CORNERS, Fleet, Section
@@ -71,7 +72,7 @@ def _explained(message: str) -> str:
         problem = "Expected another form"
         fix = 'write it like "192.168.4.11:14700"'
         if place == "behaviour":
-            fix = 'write it like "orbit.py:Orbit"'
+            fix = 'write it like "orbit.py:Orbit", or "flocking"'
         elif place.endswith("link"):
             fix = 'write it like "serial:/dev/serial0:921600", "udp:127.0.0.1:14540" or "tcp:127.0.0.1:5760"'
     return f"{place or 'top level'}: {problem[0].lower()}{problem[1:]}; {fix}"
@@ -89,6 +90,7 @@ def validate(fleet: Fleet) -> None:
             f"{math.ceil(10 * pair[3]) / 10} m, or lower max_speed (`covey check` shows what sets this)"
         )
     network(fleet, fleet.ids, offsets)
+    chosen(fleet)
 
 
 def _check_names(fleet: Fleet) -> None:

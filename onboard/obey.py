@@ -6,6 +6,7 @@ import numpy as np
 
 from onboard import orders
 from onboard.behaviours.calibration import Calibration
+from onboard.behaviours.flocking.member import InFlock
 from onboard.behaviours.formation import InFormation
 from onboard.behaviours.goto import GoTo
 from onboard.behaviours.learned import Learner
@@ -28,7 +29,7 @@ EVENTS: dict[type[orders.Verb], Event] = {
     orders.Return: Event.RETURN,
     orders.Land: Event.LAND,
     orders.Kill: Event.KILL,
-    **dict.fromkeys((orders.Go, orders.Play, orders.Calibrate, orders.Follow, orders.Behave), Event.GO),
+    **dict.fromkeys((orders.Go, orders.Play, orders.Calibrate, orders.Follow, orders.Behave, orders.Flock), Event.GO),
 }
 ENDINGS = {"hold": Event.HOLD, "land": Event.LAND, "return": Event.RETURN}
 MUST_LAND = {Event.BATTERY_CRITICAL, Event.PEERS_LOST}
@@ -114,10 +115,17 @@ class Obedience:
                 offset = complex(*offsets[order.to.index(self.fleet.ids[self.node.index])])
                 task.play(Following(offset, task.learner.tracker.body, self._learner(tracking)), order.id)
             case orders.Behave():
-                if self.fleet.behaviour is None:
+                if self.fleet.script is None:
                     return Answer.NOT_LOADED
                 task.forget()
                 task.behaving = order.id
+            case orders.Flock() as flock:
+                try:
+                    member = InFlock(self.fleet, self.node, task.roadmap.airspace, order, flock)
+                except CoveyError:  # the network's file is missing or damaged
+                    return Answer.NOT_LOADED
+                task.forget()
+                task.flock = member
             case orders.Resume() if task.trajectory and self._held:
                 task.trajectory.start += order.id - self._held  # the same pause on every drone
         return Answer.ACCEPTED

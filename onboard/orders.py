@@ -80,6 +80,14 @@ class Behave(Verb, frozen=True):
     """Run the behaviour that the fleet file names."""
 
 
+class Flock(Verb, frozen=True):
+    centre: Level  # of the drones addressed
+    heading: Bearing
+    spacing: Length
+    speed: Rate
+    range: Length
+
+
 class Load(Verb, frozen=True):
     mission: int
     first: Annotated[int, msgspec.Meta(ge=0)]  # row
@@ -117,9 +125,8 @@ class Target(Stream, frozen=True):
 
 
 Tracked = Load | Play | Calibrate | Learn | Follow | Target
-Command = (
-    TakeOff | Hold | Resume | Land | Steer | Go | Drop | Return | Yaw | Identify | Kill | Repair | Behave | Tracked
-)
+Free = Behave | Flock
+Command = TakeOff | Hold | Resume | Land | Steer | Go | Drop | Return | Yaw | Identify | Kill | Repair | Free | Tracked
 
 
 class Order(msgspec.Struct, frozen=True, array_like=True):

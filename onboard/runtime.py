@@ -33,10 +33,8 @@ class Runtime:
             self.mesh = stack.enter_context(contextlib.closing(Transport(fleet, index)))
             self.link = stack.enter_context(contextlib.closing(Link(fleet.drones[index].link)))
             self.host = None
-            if fleet.behaviour:
-                self.host = stack.enter_context(
-                    contextlib.closing(custom.Host(*custom.locate(fleet.behaviour, folder)))
-                )
+            if fleet.script:
+                self.host = stack.enter_context(contextlib.closing(custom.Host(*custom.locate(fleet.script, folder))))
             self.server = stack.enter_context(contextlib.closing(BoxServer(fleet.drones[index], keys, boxes)))
             self._open = stack.pop_all()
         self.agent, self.box = self._new_life(time.monotonic())

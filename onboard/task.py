@@ -3,6 +3,7 @@
 import numpy as np
 
 from onboard.behaviours import custom
+from onboard.behaviours.flocking.member import InFlock
 from onboard.behaviours.formation import InFormation
 from onboard.behaviours.goto import GoTo
 from onboard.behaviours.learned import Learner
@@ -27,8 +28,9 @@ class Task:
         self.yaw: float | None = None
         self.steering, self.steer_until = np.zeros(2, complex), 0
         self.advice: custom.Advice | None = None
-        # What it is doing: at most one of these three, or just `goto`.
+        # What it is doing: at most one of these four, or just `goto`.
         self.formation: InFormation | None = None
+        self.flock: InFlock | None = None
         self.trajectory: Trajectory | None = None
         self.behaving: int | None = None  # the stamp at which the user's behaviour began
         self.goto: GoTo | None = None
@@ -38,7 +40,7 @@ class Task:
         self._stay: GoTo | None = None
 
     def forget(self) -> None:
-        self.goto = self.formation = self.trajectory = self.behaving = self._stay = None
+        self.goto = self.formation = self.flock = self.trajectory = self.behaving = self._stay = None
         self.order, self.homeward = 0, False
 
     def go(self, point: Array, speed: float = np.inf) -> GoTo:
@@ -59,6 +61,8 @@ class Task:
     @property
     def group(self) -> int:
         """The order whose move it has finished or whose path it is flying, or 0."""
+        if self.flock:
+            return self.flock.id
         if self.formation:
             return self.order * self.formation.joined
         return self.order * bool(self.trajectory or (self.goto and self.goto.left[0] < ARRIVED))
@@ -74,8 +78,11 @@ class Task:
     def want(self, now: int, bodies: Array) -> Want | None:
         """None if the user's behaviour, or a target's stream, has nothing fresh to say."""
         self._stay = None
+        steering = self.steering * (now <= self.steer_until)
         if self.formation:
-            return self.formation.want(now, bodies, self.node.recent(now), self.steering * (now <= self.steer_until))
+            return self.formation.want(now, bodies, self.node.recent(now), steering)
+        if self.flock:
+            return self.flock.want(now, bodies, steering)
         if self.trajectory:
             return self.trajectory.want(now, bodies)
         if self.behaving is None:

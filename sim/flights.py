@@ -84,7 +84,7 @@ class Operator:
         yield from self.until(there, ticket.order.to)
 
     def steer(self, velocity: tuple[float, float, float], seconds: float) -> Steps:
-        self.begin("steering the accessible drones")
+        self.begin("steering")
         for tick, _ in enumerate(self.wait(seconds)):
             if tick % 2 == 0:
                 self.command(requests.Steer(velocity))
@@ -145,4 +145,16 @@ def behaviour(operator: Operator) -> Steps:
     yield from operator.land()
 
 
-FLIGHTS = {"tour": tour, "swap": swap, "behaviour": behaviour}
+def flock(operator: Operator) -> Steps:
+    """North from a hover until it has had time to meet the fence, then steered west, then left to itself."""
+    yield from operator.take_off()
+    operator.begin("flocking")
+    yield from operator.order(requests.Flock())
+    yield from operator.wait(50)
+    yield from operator.steer((0.0, -2.0, 0.0), 20.0)
+    operator.begin("flocking unsteered")
+    yield from operator.wait(30)
+    yield from operator.land()
+
+
+FLIGHTS = {"tour": tour, "swap": swap, "flock": flock, "behaviour": behaviour}

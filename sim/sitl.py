@@ -119,8 +119,8 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
         raise CoveyError(f"--fault {unable[0]}: PX4's own simulator has no such setting; leave out --px4")
     ports = free_ports(5 * count + 2)
     fleet, truth_port = _on_loopback(fleet, ports, "px4" in real), ports.pop()
-    if fleet.behaviour:
-        path, kind = locate(fleet.behaviour, setup.file.parent if setup.file else Path())
+    if fleet.script:
+        path, kind = locate(fleet.script, setup.file.parent if setup.file else Path())
         fleet = replace(fleet, behaviour=f"{path}:{kind}")
     # Radio faults need every frame to pass through the hub. Without them, the nodes talk directly.
     hub, inlets = Hub(fleet, setup.seed), [ports.pop() for _ in range(count + 1)]

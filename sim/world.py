@@ -26,7 +26,7 @@ class World:
     def __init__(self, fleet: Fleet, seed: int = 0, faults: Sequence[Fault] = (), folder: Path = Path()) -> None:
         """`folder` holds the fleet's behaviour, if it has one."""
         self.fleet, self.keys, self.now, self._rng = fleet, Keys.generate(), 0.0, np.random.default_rng(seed)
-        count, self._behaviour = len(fleet.drones), locate(fleet.behaviour, folder) if fleet.behaviour else None
+        count, self._behaviour = len(fleet.drones), locate(fleet.script, folder) if fleet.script else None
         self.autopilots = autopilots(fleet, self._rng, EPOCH)
         self.radio = Radio(count + 1, Conditions(), self._rng)
         self.station, self.injector, self._station_on = Station(fleet, self.keys), Injector(faults, self), True

@@ -27,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     fleet = fleetfile.load(args.fleet)
-    if fleet.behaviour:
-        locate(fleet.behaviour, args.fleet.parent)
+    if fleet.script:
+        locate(fleet.script, args.fleet.parent)
     result = _figures(fleet)
     if args.file_only:
         return result

@@ -165,8 +165,8 @@ export class Commands {
     write(byId("addressed"), this.whom);
     for (const button of document.querySelectorAll("[data-chosen], #everyone")) button.hidden = !chosen.size;
     if (!form.spacing.defaultValue) [form.spacing.defaultValue, form.shape.value] = [fleet.formation.spacing, fleet.formation.shape];
-    const idle = document.body.classList.contains("steering") && !state.drones.some((drone) => aloft(drone) && drone.group && drone.slot);
-    const prompt = this.aiming ? `Click where ${this.whom} should go` : idle ? "Steering moves a formation: form up first" : this.#progress;
+    const idle = document.body.classList.contains("steering") && !state.drones.some((drone) => aloft(drone) && drone.group && !state.routes[drone.id]);
+    const prompt = this.aiming ? `Click where ${this.whom} should go` : idle ? "Steering moves a formation or a flock: start one first" : this.#progress;
     write(byId("prompt"), prompt);
     byId("prompt").hidden = !prompt;
   }
