@@ -98,7 +98,7 @@ def test_the_lottery_is_the_cheapest_feasible_one_or_is_reported(seed, count, ki
 
 def test_a_sampled_policy_keeps_a_constraint_that_its_likeliest_action_breaks(model):
     def too_long(states):
-        return np.abs(states[..., :1]) ** 2 - 0.06**2
+        return np.abs(states[..., :1]) ** 2 - 0.064**2
 
     search, rng = Controller(model, unicycle.BOUNDS, steps=1, rounds=0, damping=0), np.random.default_rng(0)
     state, onwards = np.array([0, 1 + 0j]), unicycle.misses(np.array([100.0]))
