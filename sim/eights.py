@@ -1,4 +1,4 @@
-"""One real agent on a lagging airframe in gusts, flying a figure of eight. No MAVLink and no radio."""
+"""One drone on a lagging airframe in gusts, flying a figure of eight. No MAVLink and no radio."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from onboard.airborne import fleet_of, hovering, launched
 from onboard.behaviours.calibration import Calibration
 from onboard.behaviours.trajectory import Trajectory
 from onboard.fleet import TICK, Airframe, Fence, Safety
-from onboard.supervisor import Alert, Event, Phase
+from onboard.supervisor import Alert, Event
 from onboard.vectors import LEVEL, Array, to_ned, to_planes
 from sim.airframes import STEP, ArduCopter, Px4Copter
 
@@ -17,6 +17,10 @@ WIND, GUSTS = 4.0, 1.0  # m/s: steady from any side, and the deviation about tha
 GUST_TIME = 4.0  # s in which a gust is forgotten; they are random, so that no model can learn them
 NOISE = 0.01, 0.03  # m and m/s in each estimate
 EASE = 4.0  # s that the figure takes to reach its pace, and to stop
+SETTLE = 6.0  # s before a path begins, for the autopilot to lean into the wind
+STOCK = Airframe()
+
+Pilot = Callable[[float, Array, Array], Array]  # time, position and velocity to a setpoint; north, east, down
 
 
 def eight(size: float = 8.0, lap: float = 20.0) -> Array:
@@ -27,50 +31,59 @@ def eight(size: float = 8.0, lap: float = 20.0) -> Array:
     return np.column_stack([times, HOVER + size * np.column_stack([np.sin(angle), np.sin(2 * angle) / 2, 0 * angle])])
 
 
-class Solo:
-    def __init__(self, seed: int, airframe: Airframe = Airframe(), gusts: float = GUSTS) -> None:  # noqa: B008
-        self._rng, start = np.random.default_rng(seed), to_planes([HOVER])
-        self.fleet, self.now = fleet_of([airframe], Safety(), Fence()), 0.0
-        self.craft = Px4Copter(start) if airframe.autopilot == "px4" else ArduCopter(start, [airframe])
-        self.agent = launched(self.fleet, 0, self.now, HOVER, HOVER)
-        self.wind = WIND * np.exp(2j * np.pi * self._rng.random())
-        self.gusts, self._gust, self._setpoint = gusts, 0j, 0 * start
-        self.alerts: list[Alert] = []  # on each tick of the last path
-        while self.now < 6.0:  # for a lease, and for the autopilot to lean into the wind
-            self.step()
-
-    def step(self) -> None:
-        """A setpoint reaches the autopilot one tick after the state that it answers."""
-        position, velocity = (
-            to_ned(vector)[0] + self._rng.normal(0, noise, 3)
-            for vector, noise in zip((self.craft.position, self.craft.velocity), NOISE, strict=True)
-        )
-        directive = self.agent.step(self.now, hovering(position, velocity), []).directive
-        kick = complex(*self._rng.normal(0, self.gusts * np.sqrt(2 * TICK / GUST_TIME), 2))
-        self._gust += kick - self._gust * (TICK / GUST_TIME)
-        self.craft.wind[LEVEL] = self.wind + self._gust
+def fly(pilot: Pilot, seed: int, seconds: float, airframe: Airframe = STOCK) -> Array:
+    """The true horizontal position on each tick from time zero. One seed gives every pilot the same wind and noise."""
+    rng, start = np.random.default_rng(seed), to_planes([HOVER])
+    craft = Px4Copter(start) if airframe.autopilot == "px4" else ArduCopter(start, [airframe])
+    wind, gust, setpoint, flown = WIND * np.exp(2j * np.pi * rng.random()), 0j, 0 * start, []
+    for tick in range(-round(SETTLE / TICK), round(seconds / TICK)):
+        flown.append(craft.position[0, LEVEL])
+        position, velocity = to_ned(np.array([craft.position[0], craft.velocity[0]])) + rng.normal(0, NOISE, (3, 2)).T
+        gust += complex(*rng.normal(0, GUSTS * np.sqrt(2 * TICK / GUST_TIME), 2)) - gust * (TICK / GUST_TIME)
+        craft.wind[LEVEL] = wind + gust
         for _ in range(round(TICK / STEP)):
-            self.craft.step(self._setpoint)
-        self._setpoint, self.now = to_planes([directive.velocity]), self.now + TICK
+            craft.step(setpoint)
+        setpoint = to_planes([pilot(tick * TICK, position, velocity)])  # it arrives a tick after the state it answers
+    return np.array(flown[round(SETTLE / TICK) :])
 
-    def calibrate(self, radius: float = 12.0) -> None:
-        self.fly(lambda start: Calibration(self.fleet, radius, start, self.agent.task.learner))
-        for _ in range(round(3 / TICK)):
-            self.step()
 
-    def fly(self, path_from: Callable[[int], Trajectory]) -> tuple[Array, Array]:
-        """Fly a path to its end. Gives where the aircraft should have been on each tick of it, and where it was."""
-        path, times, flown, self.alerts = path_from(self.agent.stamp + 1500), [], [], []
+class Solo:
+    """A real agent as the pilot, gate and all, for one flight."""
+
+    def __init__(self, airframe: Airframe = STOCK) -> None:
+        self.agent = launched(fleet_of([airframe], Safety(), Fence()), 0, 0.0, HOVER, HOVER)
+        self.learner, self.start = self.agent.task.learner, round(1000 * SETTLE)  # the stamp of time zero
+        self.alerts: list[Alert] = []  # on each tick from then
+
+    def play(self, path: Trajectory) -> Pilot:
         self.agent.task.play(path, 1)
-        self.agent.supervisor.handle(self.now, {Event.GO})
-        while self.agent.supervisor.phase == Phase.FLYING and (t := self.now - path.start / 1000) < path.times[-1] + 5:
-            if 0 <= t <= path.times[-1]:
-                times.append(t)
-                flown.append(self.craft.position[0, LEVEL])
-                self.alerts.append(self.agent.alerts)
-            self.step()
-        return np.interp(times, path.times, path.points[:, LEVEL]), np.array(flown)
+        self.agent.supervisor.handle(0.0, {Event.GO})
+        return self._step
+
+    def _step(self, time: float, position: Array, velocity: Array) -> Array:
+        output = self.agent.step(SETTLE + time, hovering(position, velocity), [])
+        self.alerts += [self.agent.alerts] * (time >= 0)
+        return output.directive.velocity
 
 
-def rms(wanted: Array, flown: Array) -> float:
-    return float(np.sqrt(np.mean(np.abs(wanted - flown) ** 2)))
+def calibrated(seed: int, airframe: Airframe = STOCK, radius: float = 12.0) -> Array:
+    """The samples of one calibration flight."""
+    solo = Solo(airframe)
+    path = Calibration(solo.agent.fleet, radius, solo.start, solo.learner)
+    fly(solo.play(path), seed, path.times[-1] + 1, airframe)
+    return solo.learner.samples
+
+
+def along(rows: Array, times: Array) -> Array:
+    """A path's horizontal points at those times."""
+    return np.asarray(np.interp(times, rows[:, 0], rows[:, 1] + 1j * rows[:, 2]))
+
+
+def misses(pilot: Pilot, rows: Array, seed: int, airframe: Airframe = STOCK) -> Array:
+    """From where the aircraft should be to where it is, on each tick of a path."""
+    flown = fly(pilot, seed, rows[-1, 0], airframe)
+    return np.asarray(flown - along(rows, TICK * np.arange(len(flown))))
+
+
+def rms(errors: Array) -> float:
+    return float(np.sqrt(np.mean(np.abs(errors) ** 2)))

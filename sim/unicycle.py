@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from onboard.kernel.control import Controller, Residuals
+from onboard.kernel.control import GRID, Controller, Residuals
+from onboard.kernel.embedding import Embedding
 from onboard.kernel.model import Dynamics, Form, Model
 from onboard.vectors import Array
 
@@ -19,7 +20,8 @@ START = np.array([-0.8j, 1])
 _X = 0.1 * np.arange(20) - 1
 TARGETS = np.abs(_X) - 0.5 + 1j * _X  # after each step
 OBSTACLE = -0.3 - 0.05j, 0.15  # centre and radius; it is no part of the published problem
-STEPS, ROUNDS, DAMPING = 10, 4, 0.01  # of the look-ahead
+STEPS, ROUNDS, DAMPING = 8, 2, 0.01  # of the look-ahead
+PUBLISHED = {Form.PLAIN: (3.0, [1e-7]), Form.STEERED: (1.5, [1e-5])}  # σ and λ
 
 Policy = Callable[[Array, Array], Array]  # a state and the targets from now on, to an action
 
@@ -57,6 +59,20 @@ def misses(targets: Array) -> Residuals:
 def looking_ahead(dynamics: Dynamics) -> Policy:
     search = controller(dynamics)
     return lambda state, targets: search.act(state, misses(targets))
+
+
+def as_published(rng: np.random.Generator, form: Form) -> Policy:
+    """The authors' settings: one step, the cheapest candidate by Σ βᵢ cost(Yᵢ), and a fixed bandwidth and ridge."""
+    plain = form is Form.PLAIN
+    states, actions, following = transitions(rng, 1500 if plain else 100, form)
+    model = Model(form, Embedding(*form.samples(states, actions, following), *PUBLISHED[form], trend=0))
+    tried = BOUNDS.mean(0) + GRID * np.diff(BOUNDS, axis=0) / 2 if plain else transitions(rng, 100, form)[1]
+
+    def policy(state: Array, targets: Array) -> Array:
+        costs = model.expect(state, tried, lambda moved: np.abs(moved[:, 0] - targets[0]) ** 2)
+        return np.asarray(tried[costs.argmin()])
+
+    return policy
 
 
 def drive(policy: Policy, rng: np.random.Generator) -> Array:

@@ -33,6 +33,7 @@ class Learner:
     def __init__(self, tracker: Tracker) -> None:
         self.tracker, self.smoothing = tracker, SMOOTHING
         self.model: Model | None = None
+        self.samples: Array = np.empty(0)
         self._trying: Iterator[Embedding] = iter(())
         self._recent: deque[Reading] = deque(maxlen=round(3 * STEP / TICK))
         self._alerts, self._outside_until, self._missing, self._fastest = Alert(0), 0, 0.0, 0.0
@@ -41,7 +42,7 @@ class Learner:
         """Replace the model, over the next few ticks, unless the samples would not do."""
         if usable := not transitions.lack(samples):
             inputs, outcomes = Form.HOLONOMIC.samples(*transitions.parts(samples))
-            self.model, self._trying = None, candidates(inputs, outcomes, RESOLUTION)
+            self.samples, self.model, self._trying = samples, None, candidates(inputs, outcomes, RESOLUTION)
             self._fastest = FASTER * np.abs(samples[..., COMMAND]).max()
         return usable
 

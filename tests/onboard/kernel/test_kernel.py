@@ -71,7 +71,7 @@ def test_samples_from_the_origin_serve_at_any_pose(model, position, heading):
 def test_the_plain_form_tracks_but_knows_only_where_it_was_sampled():
     rng = np.random.default_rng(2)
     plain = unicycle.learned(rng, 300, Form.PLAIN)
-    assert rms(unicycle.TARGETS, unicycle.drive(unicycle.looking_ahead(plain), rng)) < 0.2
+    assert rms(unicycle.TARGETS - unicycle.drive(unicycle.looking_ahead(plain), rng)) < 0.2
     inputs, _ = Form.PLAIN.inputs(np.array([(0, 1), (10, 1)], complex), np.full((2, 2), 0.5))
     near, far = plain.embedding.novelty(inputs)
     assert near < 1.5 < 5 < far
@@ -79,7 +79,7 @@ def test_the_plain_form_tracks_but_knows_only_where_it_was_sampled():
 
 def test_looking_ahead_beats_looking_one_step(model, monkeypatch):
     def error():
-        return rms(unicycle.TARGETS, unicycle.drive(unicycle.looking_ahead(model), np.random.default_rng(0)))
+        return rms(unicycle.TARGETS - unicycle.drive(unicycle.looking_ahead(model), np.random.default_rng(0)))
 
     ahead = error()
     monkeypatch.setattr(unicycle, "STEPS", 1)
