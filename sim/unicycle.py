@@ -21,7 +21,7 @@ _X = 0.1 * np.arange(20) - 1
 TARGETS = np.abs(_X) - 0.5 + 1j * _X  # after each step
 OBSTACLE = -0.3 - 0.05j, 0.15  # centre and radius; it is no part of the published problem
 STEPS, ROUNDS, DAMPING = 8, 2, 0.01  # of the look-ahead
-PUBLISHED = {Form.PLAIN: (3.0, [1e-7]), Form.STEERED: (1.5, [1e-5])}  # σ and λ
+PUBLISHED = {Form.PLAIN: (1500, 3.0, 1e-7), Form.STEERED: (100, 1.5, 1e-5)}  # M, σ and λ
 
 Policy = Callable[[Array, Array], Array]  # a state and the targets from now on, to an action
 
@@ -63,10 +63,10 @@ def looking_ahead(dynamics: Dynamics) -> Policy:
 
 def as_published(rng: np.random.Generator, form: Form) -> Policy:
     """The authors' settings: one step, the cheapest candidate by Σ βᵢ cost(Yᵢ), and a fixed bandwidth and ridge."""
-    plain = form is Form.PLAIN
-    states, actions, following = transitions(rng, 1500 if plain else 100, form)
-    model = Model(form, Embedding(*form.samples(states, actions, following), *PUBLISHED[form], trend=0))
-    tried = BOUNDS.mean(0) + GRID * np.diff(BOUNDS, axis=0) / 2 if plain else transitions(rng, 100, form)[1]
+    count, bandwidth, ridge = PUBLISHED[form]
+    model = Model(form, Embedding(*form.samples(*transitions(rng, count, form)), bandwidth, [ridge], trend=0))
+    grid = BOUNDS.mean(0) + GRID * np.diff(BOUNDS, axis=0) / 2
+    tried = grid if form is Form.PLAIN else rng.uniform(BOUNDS[0], BOUNDS[1], (100, 2))
 
     def policy(state: Array, targets: Array) -> Array:
         costs = model.expect(state, tried, lambda moved: np.abs(moved[:, 0] - targets[0]) ** 2)

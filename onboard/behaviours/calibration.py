@@ -63,6 +63,6 @@ class Calibration(Trajectory):
         want = super().want(now, bodies)
         if 0 <= (now - self.start) / 1000 + bodies["lag"][0, LEVEL] <= self.times[-1]:
             self._readings.append(transitions.reading(self._pupil.tracker, now / 1000))
-        if self.finished and self._readings:
-            self._pupil.study(transitions.transitions(self._readings)[: transitions.MOST])
+        if self.finished and not self._pupil.study(transitions.transitions(self._readings)[: transitions.MOST]):
+            self._pupil.fail()
         return want

@@ -34,6 +34,7 @@ class Learner:
         self.tracker, self.smoothing = tracker, SMOOTHING
         self.model: Model | None = None
         self.samples: Array = np.empty(0)
+        self._failed = False
         self._trying: Iterator[Embedding] = iter(())
         self._recent: deque[Reading] = deque(maxlen=round(3 * STEP / TICK))
         self._alerts, self._outside_until, self._missing, self._fastest = Alert(0), 0, 0.0, 0.0
@@ -43,8 +44,12 @@ class Learner:
         if usable := not transitions.lack(samples):
             inputs, outcomes = Form.HOLONOMIC.samples(*transitions.parts(samples))
             self.samples, self.model, self._trying = samples, None, candidates(inputs, outcomes, RESOLUTION)
-            self._fastest = FASTER * np.abs(samples[..., COMMAND]).max()
+            self._fastest, self._failed = FASTER * np.abs(samples[..., COMMAND]).max(), False
         return usable
+
+    def fail(self) -> None:
+        """A calibration flight taught nothing. The operator must not take the old model for a new one."""
+        self.model, self._failed = None, True
 
     def tick(self) -> Alert:
         """Try one more bandwidth, since all at once could overrun a small board. Returns this tick's alerts."""
@@ -53,7 +58,7 @@ class Learner:
             self._controller = Controller(self.model, accel * np.array([(-1, -1), (1, 1)]), STEPS, 1, DAMPING)
             self._outside_until, self._missing = 0, 0.0
         alerts, self._alerts = self._alerts, Alert(0)
-        return alerts
+        return alerts | Alert.UNCALIBRATED * self._failed
 
     def steer(self, now: int, path: Array, ordinary: complex) -> complex:
         """The horizontal velocity to ask for. `path` is where the aircraft should be at `times`."""
@@ -77,7 +82,9 @@ class Learner:
     def _inside(self, model: Model, flown: Array, elapsed: float) -> bool:
         """Whether the step just flown was like the samples, and ended as they foretold."""
         inputs, outcome = model.form.samples(*transitions.parts(flown[None]))
-        miss = np.linalg.norm(model.embedding.mean(inputs) - outcome) / max(model.embedding.error, RESOLUTION)
+        wrong = (model.embedding.mean(inputs) - outcome).view(complex)
+        wrong[:, POSITION] /= STEP  # as a speed, or a steady drift would hardly count
+        miss = float(np.linalg.norm(wrong)) / max(model.embedding.error, RESOLUTION)
         self._missing += (min(miss, 3 * SURPRISE) ** 2 - self._missing) * elapsed / MEMORY
         alike = abs(flown[1, COMMAND]) <= self._fastest and model.embedding.novelty(inputs)[0] <= NOVEL
         return bool(alike and self._missing <= SURPRISE**2)
