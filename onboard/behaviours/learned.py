@@ -49,7 +49,7 @@ class Learner:
 
     def fail(self) -> None:
         """A calibration flight taught nothing. The operator must not take the old model for a new one."""
-        self.model, self._failed = None, True
+        self.model, self._trying, self._failed = None, iter(()), True
 
     def tick(self) -> Alert:
         """Try one more bandwidth, since all at once could overrun a small board. Returns this tick's alerts."""

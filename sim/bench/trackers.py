@@ -65,19 +65,19 @@ TRACKERS: dict[str, tuple[Callable[..., Pilot], dict[str, float]]] = {
 }
 
 
-def errors(name: str, settings: dict[str, float], trial: Trial) -> Array:
-    return misses(TRACKERS[name][0](trial, **settings), ROWS, trial.seed, trial.airframe)
+def errors(pilot: Pilot, trial: Trial) -> Array:
+    return misses(pilot, ROWS, trial.seed, trial.airframe)
 
 
 def tuned(name: str, trials: Sequence[Trial], budget: int) -> dict[str, float]:
     """By Nelder–Mead on the settings' logarithms, until they are within 5% or `budget` settings have been tried."""
-    first = TRACKERS[name][1]
+    pilot, first = TRACKERS[name]
 
     def settings(logs: Array) -> dict[str, float]:
         return {key: round(float(first[key] * np.exp(log)), 4) for key, log in zip(first, logs, strict=True)}
 
     def cost(logs: Array) -> float:
-        return rms(np.array([errors(name, settings(logs), trial) for trial in trials]))
+        return rms(np.array([errors(pilot(trial, **settings(logs)), trial) for trial in trials]))
 
     simplex = 0.5 * np.eye(len(first) + 1, len(first), -1)
     options = {"maxfev": budget, "initial_simplex": simplex, "xatol": 0.05, "fatol": np.inf}
