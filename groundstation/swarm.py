@@ -39,6 +39,7 @@ POLL = 0.1  # s
 SILENT = 10.0  # s after which a wait gives up on a drone
 UPLOADS = 4  # pieces in the air at once
 OPERATOR = f"script {os.getpid()}"  # one process is one operator, however many Swarms it makes
+FALLBACKS = {"uncalibrated", "outside_samples"}  # alerts
 LOCKED = 423  # HTTP status while someone else is operating
 
 
@@ -204,7 +205,10 @@ class Swarm:
         """Fly to and fro within `radius` metres for half a minute, to learn kernel tracking. Returns who did."""
         reply = self.send("calibrate", to or self._among("holding", "flying"), radius=radius)
         self._wait(reply, lambda row: (row["phase"], row["cause"]) == ("holding", "hold"), ("flying",))
-        return list(map(int, reply["answers"]))
+        drones = list(map(int, reply["answers"]))
+        if failed := [i for i, row in self.drones.items() if i in drones and "uncalibrated" in row["alerts"]]:
+            raise CoveyError(f"calibrate: drone {failed[0]} could not move freely enough to learn; give it more room")
+        return drones
 
     def learn(self, log: str | Path, to: Sequence[int] = ()) -> dict[int, int]:
         """Learn kernel tracking from a log instead, even on the ground. Returns each drone's number of samples."""
@@ -246,10 +250,14 @@ class Swarm:
 
     def _wait(self, reply: Row, done: Callable[[Row], bool], meanwhile: Sequence[str], seconds: float = 0) -> None:
         deadline, waiting = time.monotonic() + seconds + self.patience, set(map(int, reply["answers"]))
+        told = set()
         while waiting:
             rows = self.drones
             waiting = {i for i in waiting if not done(rows[i])}
             for row in map(rows.__getitem__, sorted(waiting)):
+                if reply["command"] == "play" and row["id"] not in told and (alerts := FALLBACKS & set(row["alerts"])):
+                    told.add(row["id"])
+                    log.warning("drone %d has fallen back to ordinary tracking: %s", row["id"], min(alerts))
                 stuck = "unreachable" in row["alerts"] and row["phase"] == "flying"
                 if row["phase"] not in meanwhile or stuck or row["age"] > SILENT or time.monotonic() > deadline:
                     why = ", ".join(
