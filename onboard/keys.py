@@ -53,14 +53,28 @@ class Keys:
 
     def save(self, folder: Path) -> None:
         """Write both files for their owner alone to read. Existing keys are never replaced."""
-        contents = {MESH_FILE: self.shared, OPERATOR_FILE: _OperatorKey(1, self.operator.private_bytes_raw())}
-        for name, content in contents.items():
-            with os.fdopen(os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(msgspec.json.encode(content) + b"\n")
+        _create(folder / MESH_FILE, self.shared)
+        _create(folder / OPERATOR_FILE, _OperatorKey(1, self.operator.private_bytes_raw()))
+
+
+def rotate(folder: Path) -> MeshKeys:
+    """Replace the mesh key, in one step. The operator's key stays, since no drone has ever held it."""
+    fresh = msgspec.structs.replace(Keys.load(folder).shared, mesh=os.urandom(32))
+    (partial := folder / f"new-{MESH_FILE}").unlink(missing_ok=True)
+    _create(partial, fresh)
+    partial.replace(folder / MESH_FILE)
+    return fresh
 
 
 def load_mesh_keys(folder: Path) -> MeshKeys:
     return _read(folder / MESH_FILE, MeshKeys)
+
+
+def _create(path: Path, content: MeshKeys | _OperatorKey) -> None:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(msgspec.json.encode(content) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
 
 
 _T = TypeVar("_T")

@@ -15,9 +15,11 @@ from onboard.behaviours import custom
 from onboard.boxserver import BoxServer
 from onboard.clock import FleetClock
 from onboard.fleet import TICK, Fleet
+from onboard.installed import Interlock, Notifier
 from onboard.keys import MeshKeys
 from onboard.mesh.transport import Transport
 from onboard.supervisor import Alert, Phase
+from onboard.vehicle import Vehicle
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,8 @@ class Runtime:
                     contextlib.closing(custom.Host(*custom.locate(fleet.behaviour, folder)))
                 )
             self.server = stack.enter_context(contextlib.closing(BoxServer(fleet.drones[index], keys, boxes)))
+            self.interlock = stack.enter_context(contextlib.closing(Interlock()))
+            self.notifier = stack.enter_context(contextlib.closing(Notifier()))
             self._open = stack.pop_all()
         self.agent, self.box = self._new_life(time.monotonic())
         self._shown, self._sent = "", time.monotonic()
@@ -55,9 +59,9 @@ class Runtime:
         data, inbox, began = self.link.read(), self.mesh.receive(), time.monotonic()
         vehicle = self.driver.sense(began, data)
         offset = self.driver.telemetry.gps_offset if self.fleet.safety.clock == "gps" else _system_offset()
-        idle = not vehicle.armed and self.agent.supervisor.phase <= Phase.READY
-        self.server.idle = idle
-        vehicle.located &= offset is not None
+        self.server.idle = idle = self._idle(vehicle)
+        updating = not self.interlock.take(idle) and idle
+        vehicle.located &= offset is not None and not updating  # no override lets it take off without a position
         jumped = offset is not None and self.clock.follow(offset, TICK, may_jump=idle or not self.agent.tracker.placed)
         # A replay starts from the agent's birth, so a long wait on the ground is cut by starting afresh.
         if jumped or (idle and self.box.size > blackbox.MAX_FILE / 8):
@@ -75,11 +79,18 @@ class Runtime:
         if self.host and (view := agent.view()):
             self.host.show(view)
         self.box.record(now, agent, output.directive, late)
+        if self._idle(vehicle):
+            self.interlock.release()
         self._log()
+        arming = "armed" if not self._idle(vehicle) else "disarmed" if vehicle.linked else "unknown"
+        self.notifier.ticked(done, f"{arming}: {self._shown}")
 
     def close(self) -> None:
         self.box.close()
         self._open.close()
+
+    def _idle(self, vehicle: Vehicle) -> bool:
+        return not vehicle.armed and self.agent.supervisor.phase <= Phase.READY
 
     def _new_life(self, monotonic: float) -> tuple[Agent, blackbox.BlackBox]:
         life, now = os.urandom(8), monotonic + self.clock.offset

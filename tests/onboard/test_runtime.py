@@ -1,6 +1,8 @@
 """The real loop and its sockets, on GPS time from a simulated autopilot, with the clocks in our hands."""
 
 import contextlib
+import fcntl
+import os
 import socket
 import time
 from types import SimpleNamespace
@@ -11,9 +13,10 @@ from msgspec.structs import replace
 
 from onboard import runtime
 from onboard.autopilot.link import Link
+from onboard.errors import CoveyError
 from onboard.fleet import TICK
 from onboard.keys import Keys
-from onboard.orders import Order, TakeOff
+from onboard.orders import Land, Order, TakeOff
 from onboard.supervisor import Alert, Phase
 from onboard.vectors import to_planes
 from sim.autopilot.fleet import autopilots
@@ -52,12 +55,15 @@ class Companion:
             self.runtime.run()
         return self.runtime.agent
 
-    def take_off(self):
+    def accepts(self, command):
         agent = self.run(5)
-        order = Order(agent.stamp, agent.stamp + 1, (1,), TakeOff(6))
-        assert agent.obedience.obey(agent.stamp, order, agent.vehicle, set()).name == "ACCEPTED"
+        order = Order(agent.stamp, agent.stamp + 1, (1,), command)
+        return agent.obedience.obey(agent.stamp, order, agent.vehicle, set()).name == "ACCEPTED"
+
+    def take_off(self):
+        assert self.accepts(TakeOff(6))
         assert self.run(12).supervisor.phase == Phase.HOLDING
-        return agent
+        return self.runtime.agent
 
 
 @pytest.fixture
@@ -65,6 +71,58 @@ def companion(tmp_path, monkeypatch):
     companion = Companion(tmp_path, monkeypatch)
     yield companion
     companion.runtime.close(), companion.wire.close()
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """What systemd and the start script give an agent, and the updater's lock. List it before `companion`."""
+    (release := tmp_path / "releases/one").mkdir(parents=True)
+    (tmp_path / "current").symlink_to(release)
+    monkeypatch.setenv("COVEY_RELEASE", str(release))
+    monkeypatch.setenv("WATCHDOG_USEC", "2000000")
+    monkeypatch.setenv("NOTIFY_SOCKET", f"@covey-test-{os.getpid()}")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as systemd:
+        systemd.bind(f"\0covey-test-{os.getpid()}")
+
+        def heard():
+            messages = []
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    messages.append(systemd.recv(4096).decode())
+            return messages
+
+        yield SimpleNamespace(heard=heard, lock=(lock := os.open(tmp_path, os.O_RDONLY)))
+        os.close(lock)
+
+
+def test_only_ticks_feed_the_watchdog_and_they_say_whether_it_is_armed(installed, companion):
+    assert installed.heard() == []
+    companion.runtime.tick()
+    assert installed.heard()[0].startswith("READY=1\nWATCHDOG=1\nSTATUS=unknown: ")
+    for reach, arming in (lambda: companion.run(5), "disarmed"), (companion.take_off, "armed"):
+        reach(), installed.heard(), companion.run(2)
+        messages = installed.heard()
+        assert 4 <= len(messages) <= 6
+        assert all(f"WATCHDOG=1\nSTATUS={arming}: " in message for message in messages)
+
+
+def test_an_update_and_a_flight_shut_each_other_out(installed, companion):
+    companion.run(5)
+    fcntl.flock(installed.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    assert not companion.accepts(TakeOff(6))
+    fcntl.flock(installed.lock, fcntl.LOCK_UN)
+    companion.take_off()
+    with pytest.raises(BlockingIOError):
+        fcntl.flock(installed.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_an_agent_whose_update_was_cut_makes_way_but_never_in_the_air(installed, companion, tmp_path):
+    companion.take_off()
+    (tmp_path / "current").unlink()
+    assert companion.accepts(Land())
+    with pytest.raises(CoveyError, match="did not finish"):
+        companion.run(30)
+    assert not companion.autopilot.armed
 
 
 def test_it_boots_in_1970_flies_on_gps_time_and_ignores_a_step_of_the_system_clock(companion):
