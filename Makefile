@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-deploy deploy-figures
 
 demo: .venv/.installed
 	$(BIN)/covey demo $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# These two are slow, and need root and Debian's tools: see docs/deploy.md.
+test-deploy: .venv/.dev
+	$(BIN)/pytest tests/deploy/real/check_*.py $(ARGS)
+
+deploy-figures: .venv/.dev
+	$(BIN)/python -m tests.deploy.real.figures
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 """Who may log in to the drones, and who the drones are: `ssh.key` and `known_hosts`, beside the fleet file."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -48,21 +50,24 @@ def logins(folder: Path, others: list[Path]) -> list[str]:
             raise CoveyError("not the key that Covey wrote; restore it from your backup") from None
 
 
-def pinned(folder: Path, drone: int) -> str | None:
-    """The host key of a drone that has been given a card or installed, and not lost since."""
-    return next((line.partition(" ")[2] for line in _lines(folder) if line.startswith(f"{name(drone)} ")), None)
+def pinned(folder: Path, drone: int) -> list[str]:
+    """The host keys of a drone's cards, spares included. It has none before its first card, or once it is lost."""
+    return [line.partition(" ")[2] for line in _lines(folder) if line.startswith(f"{name(drone)} ")]
 
 
 def pin(folder: Path, drone: int, key: str) -> None:
-    if any(line.startswith(_REVOKED + key) for line in _lines(folder)):
-        raise CoveyError("its SSH host key is that of a lost drone; give it a fresh system")
-    _replace(folder, drone, f"{name(drone)} {key}")
+    with _editing(folder) as lines:
+        if any(line.startswith(_REVOKED + key) for line in lines):
+            raise CoveyError("its SSH host key is that of a lost drone; give it a fresh system")
+        if key not in pinned(folder, drone):
+            lines.append(f"{name(drone)} {key}")
 
 
 def revoke(folder: Path, drone: int) -> None:
     """Whoever has the card can pose as that drone, and would be sent the next mesh key."""
-    if key := pinned(folder, drone):
-        _replace(folder, drone, f"{_REVOKED}{key} {name(drone)}")
+    with _editing(folder) as lines:
+        for key in pinned(folder, drone):
+            lines[lines.index(f"{name(drone)} {key}")] = f"{_REVOKED}{key} {name(drone)}"
 
 
 def hand_over(path: Path) -> None:
@@ -72,10 +77,11 @@ def hand_over(path: Path) -> None:
         os.chown(path, owner.st_uid, owner.st_gid)
 
 
-def _replace(folder: Path, drone: int, line: str) -> None:
+@contextlib.contextmanager
+def _editing(folder: Path) -> Iterator[list[str]]:
     with files.locked(folder, f"{folder / KNOWN_HOSTS}: another command is changing it; try again"):
-        kept = [old for old in _lines(folder) if not old.startswith(f"{name(drone)} ")]
-        _write(folder / KNOWN_HOSTS, "\n".join([*kept, line, ""]))
+        yield (lines := _lines(folder))
+        _write(folder / KNOWN_HOSTS, "\n".join([*lines, ""]))
 
 
 def _lines(folder: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import getpass
 import json
 import subprocess
+import sys
 from argparse import Namespace
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from onboard.errors import CoveyError, naming
 
 
 def bundle(args: Namespace) -> Result:
+    print(f"Gathering wheels for Python {args.python} on {args.arch}", file=sys.stderr, flush=True)
     return bundles.make(args.arch, args.python, args.out or default_bundle(args.arch, args.python), args.reuse)
 
 
@@ -34,14 +36,12 @@ def card(args: Namespace) -> Result:
         cards.to_file(seed, args.image, args.out)
     else:
         cards.to_device(seed, args.image, args.device, ask=not args.yes)
-    replaced = access.pinned(cargo.folder, drone.id)
     access.pin(cargo.folder, drone.id, seed.host_key)
     return {
         "card": str(args.boot or args.out or args.device),
         "hostname": access.name(drone.id),
         "address": wifi["address"],
         "software": software.manifest.software,
-        **({"note": "this drone's earlier card can no longer be updated"} if replaced else {}),
     }
 
 
@@ -102,7 +102,9 @@ def _shown(args: Namespace, command: str, as_json: bool = False) -> Result:
     remote = Rollout(Cargo(args.fleet), [args.id]).remotes[args.id]
     with naming(f"drone {args.id}"):
         text, failure = remote.run(command)
-    return (json.loads(text) if as_json else {"text": text}) | {"failure": failure}
+        if failure and not text:
+            raise CoveyError(failure)
+    return (json.loads(text.rpartition("\n")[2]) if as_json else {"text": text}) | {"failure": failure}
 
 
 def _rollout(args: Namespace) -> Rollout:

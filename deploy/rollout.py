@@ -105,6 +105,8 @@ class Rollout:
         self._each("Finishing", done, lambda drone: self.remotes[drone].ask("finish", passwords=passwords))
         result = self._result()
         result["warnings"] += [f"drone {drone}: {note}" for drone in done for note in replies[drone]["notes"]]
+        if done and not passwords:
+            result["warnings"].append("SSH now takes keys only; `covey deploy shell` logs in")
         return result
 
     def _deliver(self, bundles: list[Bundle], together: bool = True) -> None:

@@ -63,7 +63,8 @@ class Remote:
         """
         known = access.pinned(self.folder, self.drone)
         sudo = () if user == "root" else ("sudo", "-n") if password is None else ("sudo", "-k", "-S", "-p", "")
-        command = _ssh(user, self.host, *(self._pinning() if known else ["StrictHostKeyChecking=ask"]))
+        checking = self._pinning() if known else ["StrictHostKeyChecking=ask"]
+        command = self.command() if user == ADMIN else _ssh(user, self.host, *checking)
         # A zip may start with anything, so it does no harm if sudo wants no password after all.
         data = b"" if password is None else f"{password}\n".encode()
         remedies = {

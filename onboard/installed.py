@@ -8,6 +8,8 @@ from pathlib import Path
 
 from onboard.errors import CoveyError
 
+MAX_STATUS = 300  # characters
+
 
 class Notifier:
     """The sd_notify protocol. Only the control loop feeds the watchdog, so a loop that hangs is restarted."""
@@ -22,8 +24,10 @@ class Notifier:
 
     def ticked(self, now: float, status: str) -> None:
         if self._address and (status != self._said or now >= self._due):
+            # It can quote the autopilot, and systemd drops a message that is long or holds a NUL, feed and all.
+            line = "".join(filter(str.isprintable, status[:MAX_STATUS]))
             with contextlib.suppress(OSError):  # systemd is busy, so try again on the next tick
-                self._socket.sendto(f"READY=1\nWATCHDOG=1\nSTATUS={status}".encode(), self._address)
+                self._socket.sendto(f"READY=1\nWATCHDOG=1\nSTATUS={line}".encode(), self._address)
                 self._said, self._due = status, now + self._period
 
     def close(self) -> None:

@@ -33,6 +33,7 @@ def examine(fleet: Fleet, index: int, keys: MeshKeys) -> Iterator[Finding]:
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         try:
             probe.bind((host := endpoint(fleet.addresses[index])[0], 0))
+            probe.connect((host, 1))  # an installed drone may bind any address, but has no route from another's
         except OSError:
             fix = "join the fleet's network, check that this card is this drone's, or correct `address`"
             yield Finding("address", f"this machine does not have {host}", fix)

@@ -118,7 +118,8 @@ def test_the_wrong_bundle_names_the_right_one(fleet):
 
 def test_a_lost_drone_never_gets_the_new_key_and_the_old_one_never_comes_back(fleet):
     folder = fleet.path.parent
-    old, host_key = Keys.load(folder), access.pinned(folder, 3)
+    access.pin(folder, 3, access.key_pair()[1])  # a spare card
+    old, (host_key, _) = Keys.load(folder), access.pinned(folder, 3)
     fleet.drones[2].on = False
     assert "update --id 2" in fleet.rollout().rotate([3])["failure"]
     new = Keys.load(folder).shared

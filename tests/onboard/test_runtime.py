@@ -106,6 +106,12 @@ def test_only_ticks_feed_the_watchdog_and_they_say_whether_it_is_armed(installed
         assert all(f"WATCHDOG=1\nSTATUS={arming}: " in message for message in messages)
 
 
+def test_no_text_from_the_autopilot_can_spoil_the_watchdogs_message(installed, companion):
+    companion.runtime.notifier.ticked(0.0, "a\0\nSTOPPING=1\udc80" + "!" * 5000)
+    (message,) = installed.heard()
+    assert (message.split("\n")[2].rstrip("!"), len(message) < 4096) == ("STATUS=aSTOPPING=1", True)
+
+
 def test_an_update_and_a_flight_shut_each_other_out(installed, companion):
     companion.run(5)
     fcntl.flock(installed.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
