@@ -11,14 +11,19 @@ from deploy.board import files
 from onboard.errors import CoveyError
 
 LARGEST = 300e9  # bytes; more is someone's backup drive, not a drone's card
+BLOCKS = Path("/sys/block")
 MEDIA = "/media/", "/run/media/", "/mnt"  # where cards get mounted
 
 
 def describe(device: Path) -> dict[str, Any]:
     """The disk as lsblk sees it, with its partitions and whatever is built on them."""
-    columns = "NAME,TYPE,SIZE,MODEL,RM,HOTPLUG,RO,FSTYPE,MOUNTPOINTS"
+    columns = "NAME,TYPE,SIZE,MODEL,RM,TRAN,RO,FSTYPE,MOUNTPOINTS"
     listed = files.run("lsblk", "--json", "--bytes", "--paths", "--output", columns, "--", device, package="util-linux")
-    return dict(json.loads(listed)["blockdevices"][0])
+    disk = dict(json.loads(listed)["blockdevices"][0])
+    # HOTPLUG is no guide: by version, lsblk sets it for soldered eMMC and for SATA, or clears it for an SD slot.
+    kind = BLOCKS / Path(disk["name"]).name / "device/type"
+    in_slot = kind.exists() and kind.read_text().strip() == "SD"
+    return disk | {"card": in_slot or (disk["rm"] and disk["tran"] == "usb") or disk["type"] == "loop"}
 
 
 def check(disk: dict[str, Any], size: int) -> None:
@@ -29,7 +34,7 @@ def check(disk: dict[str, Any], size: int) -> None:
     if system := [mount for mount in mounts if not mount.startswith(MEDIA)]:
         raise CoveyError(f"it is a system disk, which holds {system[0]}; `lsblk` shows which is the card")
     pooled = any(part["fstype"] in ("LVM2_member", "crypto_LUKS", "linux_raid_member", "zfs_member") for part in parts)
-    if pooled or not (disk["rm"] or disk["hotplug"] or disk["type"] == "loop") or disk["size"] > LARGEST:
+    if pooled or not disk["card"] or disk["size"] > LARGEST:
         raise CoveyError("it looks like a system disk or a drive, not a card; `lsblk` shows which is the card")
     if mounts:
         raise CoveyError(f"it is mounted; if it is the card, run: umount {shlex.join(mounts)}")

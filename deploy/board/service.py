@@ -6,22 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deploy.board import files
-from deploy.board.store import FLEET_FILE
+from deploy.board.store import FLEET_FILE, read
 from onboard.errors import CoveyError
 
 USER = UNIT = "covey"
 STEADY = 3.0  # s for which a new agent must run; longer than its watchdog takes to fire
 HEARING = 10.0  # s for it to hear the autopilot
 POLL = 0.25  # s
-# Everything that the agent reads as it starts. Its behaviour is only imported: making one might take a camera.
-REHEARSAL = f"""
-import pathlib, runpy
-from onboard import fleetfile, keys, runtime
-keys.load_mesh_keys(pathlib.Path())
-if behaviour := fleetfile.load(pathlib.Path({FLEET_FILE!r})).behaviour:
-    file, _, kind = behaviour.rpartition(":")
-    assert kind in runpy.run_path(file), f"{{file}} has no class {{kind}}"
-"""
 
 
 class State(NamedTuple):
@@ -53,10 +44,11 @@ class Service:
     def rehearse(self, release: Path) -> None:
         """Find most faults while the old agent still runs."""
         drop = ("setpriv", "--reuid", USER, "--regid", USER, "--init-groups") if os.geteuid() == 0 else ()
+        rehearsal = release / "python", "-m", "onboard.doctor.rehearsal", FLEET_FILE, str(read(release)["drone"])
         try:
-            files.run(*drop, "timeout", "--verbose", "60", release / "python", "-c", REHEARSAL)
+            files.run(*drop, "timeout", "--verbose", "60", *rehearsal)
         except CoveyError as error:
-            raise CoveyError(f"the new agent cannot load: {str(error).partition(': ')[2]}") from None
+            raise CoveyError(f"the new agent fails its rehearsal: {str(error).partition(': ')[2]}") from None
 
     def fault(self, must_hear: bool) -> str:
         """Watch an agent that has just been started, and say what is wrong with it, if anything."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from onboard import blackbox
+from onboard.agent import Agent
 from onboard.airborne import fleet_of, hovering, launched
 from onboard.doctor import Finding
 from onboard.fleet import TICK, Fence, Fleet
@@ -43,22 +44,29 @@ def power() -> Iterator[Finding]:
 
 
 def tick(fleet: Fleet, index: int) -> Finding:
-    """Time real agents of this airframe as they swap sides of a circle, each on a vehicle that flies perfectly."""
-    count = int(np.clip(len(fleet.drones), 2, CROWD))
+    count, took = int(np.clip(len(fleet.drones), 2, CROWD)), []
+    for agent, seconds in swap(fleet, index, count, TICKS):
+        if agent.guard.failure:  # it brakes instead, which takes no time
+            return Finding("tick", f"the step fails: {agent.guard.failure!r}", "install Covey again, from a new bundle")
+        took.append(seconds)
+    usual, worst = 1000 * np.percentile(took, (50, 99))
+    seen = f"p50 {usual:.1f} ms and p99 {worst:.1f} ms of {1000 * DEADLINE:.0f}, among {count} drones"
+    fix = "stop other programs, cool the board, or use a faster one; the agent brakes whenever a tick is late"
+    return Finding("tick", seen, fix * bool(worst > 1000 * HEADROOM * DEADLINE))
+
+
+def swap(fleet: Fleet, index: int, count: int, ticks: int) -> Iterator[tuple[Agent, float]]:
+    """Real agents of this airframe swap sides of a circle, on perfect vehicles. Gives each step's agent and seconds."""
     fleet = fleet_of([fleet.airframe(index)] * count, fleet.safety, Fence())
     radius = float(smallest_spacing(fleet, 0.0)[LEVEL]) * max(count / 4, 1.5)
     ring = radius * np.exp(2j * np.pi * np.arange(count) / count)
     starts = to_ned(np.column_stack([ring, np.full(count, -20.0)]))
     agents = [launched(fleet, i, 0.0, start, start * (-1, -1, 1)) for i, start in enumerate(starts)]
-    frames, took = [b""] * count, []
-    for step in range(1, TICKS):
+    frames = [b""] * count
+    for step in range(1, ticks):
         for i, agent in enumerate(agents):
             body = agent.body
             vehicle = hovering(to_ned(body["position"] + TICK * body["velocity"]), to_ned(body["velocity"]).copy())
             began = time.perf_counter()
             frames[i] = agent.step(step * TICK, vehicle, frames).frame
-            took.append(time.perf_counter() - began)
-    usual, worst = 1000 * np.percentile(took, (50, 99))
-    seen = f"p50 {usual:.1f} ms and p99 {worst:.1f} ms of {1000 * DEADLINE:.0f}, among {count} drones"
-    fix = "stop other programs, cool the board, or use a faster one; the agent brakes whenever a tick is late"
-    return Finding("tick", seen, fix * bool(worst > 1000 * HEADROOM * DEADLINE))
+            yield agent, time.perf_counter() - began

@@ -59,7 +59,7 @@ class Drone:
 
     def rehearse(self, release):
         if _version(release) in self.unloadable:
-            raise CoveyError("the new agent cannot load")
+            raise CoveyError("the new agent fails its rehearsal")
 
     def fault(self, must_hear):
         return "stopped" * (self.running in self.faulty)

@@ -129,7 +129,7 @@ def test_any_partition_table_is_refused_or_in_order(table):
 
 def disk(mount=None, fstype="vfat", **fields):
     part = {"mountpoints": [mount], "fstype": fstype}
-    usual = {"type": "disk", "size": 32e9, "rm": True, "hotplug": True, "ro": False}
+    usual = {"type": "disk", "size": 32e9, "card": True, "ro": False}
     return usual | {"mountpoints": [None], "fstype": None, "children": [part]} | fields
 
 
@@ -139,7 +139,7 @@ def disk(mount=None, fstype="vfat", **fields):
         (disk("/"), "system disk"),
         (disk("[SWAP]"), "system disk"),
         (disk(fstype="crypto_LUKS"), "system disk"),
-        (disk(rm=False, hotplug=False), "system disk"),
+        (disk(card=False), "system disk"),
         (disk(size=2e12), "not a card"),
         (disk(type="part"), "not a whole disk"),
         (disk("/media/me/my card"), "umount '/media/me/my card'"),
@@ -151,6 +151,24 @@ def test_only_an_idle_card_may_be_erased(described, words):
     disks.check(disk(), 3e9)
     with pytest.raises(CoveyError, match=words):
         disks.check(described, 3e9)
+
+
+@pytest.mark.parametrize(
+    ("removable", "transport", "kind", "is_card"),
+    [
+        (True, "usb", "0", True),
+        (False, "mmc", "SD", True),
+        (False, "usb", "0", False),
+        (False, "mmc", "MMC", False),
+        (True, "sata", "0", False),
+    ],
+)
+def test_a_card_is_in_a_usb_reader_or_an_sd_slot(tmp_path, monkeypatch, removable, transport, kind, is_card):
+    listed = {"blockdevices": [{"name": "/dev/x", "type": "disk", "rm": removable, "tran": transport}]}
+    files.write(tmp_path / "x/device/type", kind + "\n")
+    monkeypatch.setattr(disks, "BLOCKS", tmp_path)
+    monkeypatch.setattr(files, "run", lambda *_, **__: json.dumps(listed))
+    assert disks.describe(tmp_path)["card"] == is_card
 
 
 @given(st.text(min_size=1, max_size=8).filter(str.isprintable) | st.sampled_from(["no", "1e3", "a: b", "0o7", "~"]))

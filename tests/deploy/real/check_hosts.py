@@ -82,12 +82,13 @@ def test_update_and_rollback(site, build):
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        ("import absent", "cannot load: ModuleNotFoundError"),
+        ("import absent", "rehearsal: ModuleNotFoundError"),
+        ("from onboard.safety import guard; guard.gate = None", "rehearsal: TypeError"),
         (AFTER_A_SECOND.format("1 / 0"), "rolled back: the new agent stopped, after saying: ZeroDivisionError"),
         (AFTER_A_SECOND.format("time.sleep(100)"), "rolled back: the new agent stopped"),
         ("Link.read = lambda self: b''", "rolled back: the new agent cannot hear the autopilot"),
     ],
-    ids=["unloadable", "crashes", "hangs", "deaf"],
+    ids=["unloadable", "cannot-fly", "crashes", "hangs", "deaf"],
 )
 def test_an_unhealthy_agent_is_rolled_back(site, build, code, words):
     before = site.column("software")

@@ -3,37 +3,14 @@
 import json
 import platform
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
 from tests.deploy.real.field import USER, field
 from tests.deploy.real.roots import changed, packed
-from tests.deploy.support import edit
 
 DRONES = 10
-
-
-def radio(site, name):
-    """What all the nodes send together, with Ethernet's headers, on the ground and with the station running."""
-
-    def sent():
-        shown = (
-            subprocess.check_output(["ip", "-n", node, "-j", "-s", "link", "show", "radio"])
-            for node in site.network.nodes
-        )
-        counts = [json.loads(text)[0]["stats64"]["tx"] for text in shown]
-        return np.array([time.monotonic(), *(sum(count[unit] for count in counts) for unit in ("packets", "bytes"))])
-
-    with site.station():
-        time.sleep(5)
-        before = sent()
-        time.sleep(5)
-        seconds, packets, size = sent() - before
-    return {f"{name}_packets_per_s": packets / seconds, f"{name}_mbit_per_s": 8e-6 * size / seconds}
 
 
 def main():
@@ -52,10 +29,6 @@ def main():
             site.succeed(*arguments)
             figures[f"{name}_s"] = time.monotonic() - began
             site.settle()
-        figures |= radio(site, "unicast")
-        edit(site.path, "# behaviour", 'broadcast = "10.77.0.255:14699"\n# behaviour')
-        site.succeed("update")
-        figures |= radio(site, "broadcast")
         drone, *others = site.drones.values()
         for other in others:
             other.power_off()

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from groundstation.template import FIRST_PORT, fleet_text
 from onboard import cli, fleetfile
-from onboard.doctor import board, peers, wire
+from onboard.doctor import board, peers, rehearsal, wire
+from onboard.errors import CoveyError
 from onboard.keys import Keys
 from onboard.mesh.node import Node
 from onboard.mesh.transport import Transport, endpoint
+from onboard.safety import guard
 from sim.sitl import free_ports
 from tests.support import stock
 
@@ -85,6 +87,23 @@ def test_the_timed_flight_really_avoids_and_a_slow_board_fails(monkeypatch, seco
     monkeypatch.setattr(board, "launched", lambda *args: agents.append(launched(*args)) or agents[-1])
     assert bool(board.tick(stock(3), 0).fix) == fails
     assert all(agent.guard.plans["detour"].any() and not agent.guard.failure for agent in agents)
+
+
+def test_avoidance_that_only_brakes_fails_the_doctor_and_the_rehearsal(file, monkeypatch):
+    rehearsal.rehearse(file, 1)
+    monkeypatch.setattr(guard, "gate", lambda *_: 1 / 0)
+    assert "ZeroDivisionError" in board.tick(stock(3), 0).seen
+    with pytest.raises(ZeroDivisionError):
+        rehearsal.rehearse(file, 1)
+
+
+def test_the_rehearsal_looks_for_the_behaviours_class_and_does_not_make_one(file):
+    file.write_text(file.read_text().replace("# behaviour", "behaviour"))
+    file.with_name("orbit.py").write_text("class Orbit:\n    __init__ = None\n")
+    rehearsal.rehearse(file, 1)
+    file.with_name("orbit.py").write_text("class Orbits: ...")
+    with pytest.raises(CoveyError, match="has no class Orbit"):
+        rehearsal.rehearse(file, 1)
 
 
 def test_the_command_leaves_a_running_agent_alone(file, monkeypatch, capsys):
