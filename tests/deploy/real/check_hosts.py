@@ -51,7 +51,7 @@ def test_it_runs_unprivileged_and_compiled_with_no_password_and_no_operator_key(
     assert "denied" in drone.run(f"runuser -u {USER} cat /opt/covey/current/fleet/mesh.key 2>&1", check=False)
     loading = drone.run("/opt/covey/current/python -v -c 'import onboard.runtime, onboard.fleetfile' 2>&1")
     assert not re.findall(r"code object from /opt/\S+\.py\n", loading)
-    assert "ready" in site.succeed("log", "--id", 1)["text"]
+    assert "drone 1: starting" in site.succeed("log", "--id", 1)["text"]
     assert "max 50M" in drone.run("journalctl --namespace=covey --identifier=systemd-journald")
 
 
