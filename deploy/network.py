@@ -30,7 +30,9 @@ class Network:
             raise CoveyError("--country: give the ISO code of where you fly, like CH, GB or US")
         if file:
             with naming(file), file.open(encoding="utf-8-sig") as opened:
-                passphrase = opened.read(1000).strip("\n")
+                passphrase = "\n".join(line for line in opened.read(1000).split("\n") if line.strip())
+            if passphrase != passphrase.strip(" "):  # WPA2 allows it, but a slip would show only as silent drones
+                raise CoveyError(f"{file}: it starts or ends with a space; remove that, or type it when asked")
         elif sys.stdin.isatty():
             passphrase = getpass.getpass(f"Passphrase of {ssid}: ")
         else:

@@ -25,7 +25,9 @@ from onboard.errors import CoveyError
 FORMAT = 1
 FLEET_FILE, BLACK_BOXES = "fleet.toml", "/var/lib/covey/black-boxes"
 # Never imported in flight. The other MAVLink dialects alone would take minutes to compile on a small board.
-UNUSED = re.compile(r"/tests/|/pymavlink/dialects/(?!v20/ardupilotmega\.py|(v20/)?__init__\.py)")
+UNUSED = re.compile(
+    r"/tests/|\.data/|/f2py/|/pymavlink/tools/|/pymavlink/dialects/(?!v20/ardupilotmega\.py|(v20/)?__init__\.py)"
+)
 
 
 class Release(TypedDict):

@@ -82,6 +82,7 @@ def test_scrubbing_overwrites_where_deleting_would_not(tmp_path):
         (lambda boot: edit(boot.parent / "fleet.toml", "10.77.0.4", "10.78.0.4"), "outside 10.77.0.0/24"),
         (lambda boot: edit(boot.parent / "fleet.toml", "# behaviour", "behaviour"), "orbit.py is not a file"),
         (lambda boot: (boot.parent / "passphrase").write_text("short"), "8 to 63"),
+        (lambda boot: (boot.parent / "passphrase").write_text(PASSPHRASE + " "), "ends with a space"),
         (lambda boot: software("1", ("x86_64", "3.13")).save(boot.parent / "covey-aarch64-3.13.zip"), "--arch aarch64"),
     ],
 )
@@ -179,7 +180,7 @@ def test_any_network_name_stays_text(ssid):
 
 
 def test_the_wifi_key_is_the_standards_own_example(tmp_path):
-    (tmp_path / "file").write_bytes(b"password\r\n")
+    (tmp_path / "file").write_bytes(b"\xef\xbb\xbfpassword\r\n  \r\n")
     assert Network.asked("IEEE", "us", tmp_path / "file", 24).psk.startswith("f42c6fc52df0ebef9ebb4b90b38a5f90")
 
 

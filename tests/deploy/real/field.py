@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -161,7 +160,7 @@ class Field:
                 assert process.stderr.readline().startswith("Station")
                 yield
             finally:
-                process.send_signal(signal.SIGINT)
+                process.terminate()
 
 
 @contextlib.contextmanager
