@@ -5,7 +5,9 @@ from pathlib import Path
 from groundstation.cli import between, say
 from onboard.errors import CoveyError
 
-FIXED_POINT = 0.9, 500, 5  # the order first assumed, the steps of each flight, and the flights
+FIXED_POINT = 0.9, 50, 300  # the order first assumed, and the agents and steps of each flight
+ITERATIONS = 4
+MEMORY = 4  # rounds learned from when the network is assumed, for older scores answer an older network
 MAX_SAMPLES = 10_000_000  # in all; each takes 340 bytes
 
 
@@ -20,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the search expects the others to fly straight (the default), keep a self-consistent order, "
         "or fly the last round's network",
     )
+    parser.add_argument("--refine", action="store_true", help="start from the shipped network, not from nothing")
     parser.add_argument("--force", action="store_true", help="replace those files if they exist")
 
 
@@ -34,26 +37,26 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     from tqdm import tqdm
 
     from onboard.behaviours.flocking import network
-    from sim.flocking import assumptions, pilots, plots, training
+    from sim.flocking import pilots, plots, training
     from sim.flocking.flock import Pilot
 
     others: Pilot = pilots.straight
     if args.assume == "order":
-        first, steps, flights = FIXED_POINT
-        for order in itertools.islice(assumptions.fixed_point(first, steps, args.seed), flights + 1):
+        for order in itertools.islice(pilots.fixed_point(*FIXED_POINT, args.seed), ITERATIONS + 1):
             say(f"assuming an order of {order:.3f}")
         others = pilots.target_order(order)
-    if args.assume == "network":  # older scores answer an older network
-        rounds = training.rounds(pilots.learned, args.samples, args.seed, memory=4)
+    start = network.load() if args.refine else None
+    if args.assume == "network":
+        rounds = training.rounds(pilots.learned, args.samples, args.seed, start, MEMORY)
     else:
-        rounds = training.rounds(lambda layers: others, args.samples, args.seed)
+        rounds = training.rounds(lambda layers: others, args.samples, args.seed, start)
     history = []
     with tqdm(itertools.islice(rounds, args.rounds), total=args.rounds, unit="round") as progress:
         for done, (layers, figures) in enumerate(progress, 1):  # saved each time, so that Ctrl-C loses one round
             history.append({key: round(value, 4) for key, value in figures.items()})
             progress.set_postfix({key: history[-1][key] for key in ("loss", "order", "cohesion")})
             options = f"--seed {args.seed} --rounds {done} --samples {args.samples} --assume {args.assume}"
-            network.save(args.out, layers, f"covey train flocking {options}")
+            network.save(args.out, layers, f"covey train flocking {options}{' --refine' * args.refine}")
             plots.curves(history, picture)
     return {
         "network": str(args.out),

@@ -57,9 +57,10 @@ def scattered(agents: int, rng: np.random.Generator) -> Flock:
     return Flock(north + 1j * east, SPEED * np.exp(1j * rng.normal(0, TURN, agents)))
 
 
-def fly(pilot: Pilot, agents: int, steps: int, seed: int) -> list[Flock]:
+def fly(pilot: Pilot, start: int | Flock, steps: int, seed: int) -> list[Flock]:
+    """The flock after each step. `start` is a flock, or a number of agents to scatter."""
     rng = np.random.default_rng(seed)
-    flock = scattered(agents, rng)
+    flock = start if isinstance(start, Flock) else scattered(start, rng)
     return [flock := flock.moved(pilot(flock, rng)) for _ in range(steps)]
 
 

@@ -1,13 +1,13 @@
 """Ways to fly the model's flock, and the three things that a searching agent can assume of the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from onboard.behaviours.flocking.model import SPEED, SPEEDS, STRAIGHT, TURNS, turn_gain
+from onboard.behaviours.flocking.model import SPEED, SPEEDS, STRAIGHT, TURN, TURNS
 from onboard.behaviours.flocking.network import Layers, predict
 from onboard.vectors import Array, unit
-from sim.flocking.flock import LINK, Flock, Pilot
+from sim.flocking.flock import LINK, Flock, Pilot, fly, measures
 from sim.flocking.search import DEPTH, scores
 
 # Points for a turn towards the operator's course. The network's scores differ less than the search's, so it needs
@@ -71,6 +71,13 @@ def following(judge: Judge) -> Pilot:
     return lambda flock, rng: best(flock, judge(flock, rng), rng)
 
 
+def turn_gain(headings: Array, course: Array | complex) -> Array:
+    """How much nearer each move brings each heading to the course, in turns of 15°, as (..., 5)."""
+    error = np.asarray(headings * np.conj(course))[..., None]
+    gain: Array = (np.abs(np.angle(error)) - np.abs(np.angle(error * TURNS))) / TURN
+    return gain
+
+
 def steered(judge: Judge, course: complex, weight: float) -> Judge:
     """Add `weight` points for a whole turn towards the course, except to a move that has no future at all."""
 
@@ -84,3 +91,14 @@ def steered(judge: Judge, course: complex, weight: float) -> Judge:
 
 def learned(layers: Layers) -> Pilot:
     return following(network(layers))
+
+
+def rules(layers: Layers) -> dict[str, Pilot]:
+    return {"search": following(search()), "network": learned(layers), "vicsek": vicsek}
+
+
+def fixed_point(order: float, agents: int, steps: int, seed: int) -> Iterator[float]:
+    """The order assumed, then again and again the order that flying on the last assumption gives."""
+    while True:
+        yield order
+        order = measures(fly(following(search(target_order(order))), agents, steps, seed))["order"]

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import optax
 
-from onboard.behaviours.flocking.model import MIRRORED, SENSORS, SPEEDS, TURN, turn_gain
+from onboard.behaviours.flocking.model import MIRRORED, SENSORS, SPEEDS, TURN
 from onboard.behaviours.flocking.network import WINDOW, Layers, forward, predict
 from onboard.vectors import Array
 from sim.flocking import pilots
@@ -72,7 +72,7 @@ def _lesson(judge: pilots.Judge, layers: Layers | None, samples: int, rng: np.ra
             points.append(judge(flock, rng))
             own = predict(layers, inputs[-1]) if layers else points[-1]
             if EPISODE // 4 < step < EPISODE // 2:
-                own = own + weight * turn_gain(flock.heading, course)
+                own = own + weight * pilots.turn_gain(flock.heading, course)
             flock = flock.moved(pilots.best(flock, own, rng))
             if step % 10 == 0 and flock.cohesion() < 0.8:
                 break

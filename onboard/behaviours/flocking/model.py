@@ -40,10 +40,3 @@ def view(offsets: Array) -> Array:
     below = np.interp(_EDGES + laps, line, cover.cumsum())
     covered: Array = (below[:, 1:] - below[:, :-1]) * PER_RADIAN
     return covered.reshape(*offsets.shape[:-1], SENSORS)
-
-
-def turn_gain(headings: Array, course: Array | complex) -> Array:
-    """How much nearer each move brings each heading to the course, in turns of 15°, as (..., 5)."""
-    error = np.asarray(headings * np.conj(course))[..., None]
-    gain: Array = (np.abs(np.angle(error)) - np.abs(np.angle(error * TURNS))) / TURN
-    return gain
