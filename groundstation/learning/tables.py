@@ -166,8 +166,7 @@ def _origin(table: Table) -> tuple[float, float, float]:
 
 
 def _fixed(places: Array) -> Array:
-    fixed: Array = (np.abs(places[:, :2]) <= (90, 180)).all(1) & places[:, :2].any(1)
-    return fixed
+    return np.asarray((np.abs(places[:, :2]) <= (90, 180)).all(1) & places[:, :2].any(1))
 
 
 def _track(table: Table, drone: int, key: int | None, rows: Array, origin: tuple[float, float, float]) -> Track | None:

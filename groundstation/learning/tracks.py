@@ -42,6 +42,7 @@ class Track(NamedTuple):
     phase: Array | None = None  # (n,) each of these three as in onboard/mesh/frames.py
     formation: Array | None = None
     alerts: Array | None = None
+    margin: Array | None = None  # (n,) m that it kept clear around its reference, horizontally
 
 
 class Log(NamedTuple):
@@ -51,6 +52,21 @@ class Log(NamedTuple):
     orders: tuple[tuple[float, Order], ...] = ()  # all but steering, and when each was given
     accessible: tuple[int, ...] = ()  # the drones that the operator steers, if the log tells
     airframes: Mapping[int, Airframe] = MappingProxyType({})  # the bounds that each drone flew under, likewise
+
+
+def between(log: Log, start: float, end: float) -> Log:
+    """That part of the flight, on a clock that starts with it."""
+
+    def shifted(signal: Signal | None) -> Signal | None:
+        return signal and Signal(signal.time - start, signal.value)
+
+    tracks = []
+    for track in log.tracks:
+        if (kept := (track.time >= start) & (track.time <= end)).any():
+            part = Track._make(field[kept] if isinstance(field, np.ndarray) else field for field in track)
+            tracks.append(part._replace(time=part.time - start, setpoints=shifted(track.setpoints)))
+    orders = tuple((time - start, order) for time, order in log.orders if time <= end)
+    return log._replace(tracks=tuple(tracks), steering=shifted(log.steering), orders=orders)
 
 
 def rising(time: Array) -> Array:
