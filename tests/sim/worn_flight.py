@@ -35,7 +35,8 @@ def flight(operator, rehearsal, folder, notes):
     yield from operator.take_off()
     yield from operator.move("forming up", requests.Form(shape="line", spacing=20))
     yield from dash(operator)
-    command = [sys.executable, "-m", "groundstation.cli", "fit", service.recording.path, "-o", folder / "sound", "--json"]
+    command = [sys.executable, "-m", "groundstation.cli", "fit", "--json", service.recording.path]
+    command += ["-o", folder / "sound"]
     with (folder / "sound.json").open("w") as output, subprocess.Popen(command, stdout=output) as fit:
         while fit.poll() is None:
             yield

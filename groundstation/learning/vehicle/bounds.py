@@ -123,15 +123,16 @@ def _limits(plane: Plane, index: int, airframe: Airframe, why: Reasons) -> Airfr
 
 
 def _lags(plane: Plane, index: int, airframe: Airframe, why: Reasons) -> Airframe:
-    """A flight tells the sum of delay and lag far better than either."""
-    _, accel_name, jerk_name = MOTION[index]
+    """A flight tells the sum of delay and lag far better than either. The slower it is, the more wind blurs that."""
+    speed_name, accel_name, jerk_name = MOTION[index]
     accel, jerk, response = getattr(airframe, accel_name), getattr(airframe, jerk_name), plane.response
     took, allowed = response.delay + response.lag, airframe.delay + accel / jerk
-    timing = True, f"it follows {took:.2f} s behind its setpoints, and delay plus lag allow {allowed:.2f} s"
+    pace = min(max(plane.evidence.top_speed / getattr(airframe, speed_name), 0.1), 1.0)
+    timing = pace >= 0.5, f"it follows {took:.2f} s behind its setpoints, and delay plus lag allow {allowed:.2f} s"
     why.setdefault(jerk_name, timing)
     if index == LEVEL:
         why["delay"] = timing
-    if took <= allowed + LATE:
+    if took <= allowed + LATE / math.sqrt(pace):
         return airframe
     # ArduPilot's jerk is one of its parameters: lowering it would only make the aircraft slower again.
     if airframe.autopilot == "px4":

@@ -22,6 +22,7 @@ MAX_ROWS = 200  # that one Gaussian process keeps
 SPANS = np.array([-24, -12, -6, 0, 5, 10, 20]) + NOW  # ticks between which setpoints are averaged
 FEATURES = 4 + len(SPANS)  # the last is the response's own prediction
 BRISK = 0.3  # m off constant velocity, at which a prediction's doubt has doubled
+FAINTEST = 0.003  # variance of a mix of unit features, below which it is taken for noise and not magnified
 
 
 def features(windows: Windows, homing: bool) -> Array:
@@ -43,18 +44,27 @@ def scaled(windows: Windows, flown: Array, homing: bool, level: bool) -> tuple[A
     return by_axis(np.column_stack([features(windows, homing), manoeuvre]) / scale[:, None], level), scale
 
 
+def whitening(inputs: Array) -> Array:
+    """The matrix that decorrelates them. Features rise and fall together, and what matters is how they differ."""
+    spread, directions = np.linalg.eigh(inputs.T @ inputs / len(inputs))
+    basis: Array = directions / np.sqrt(np.abs(spread) + FAINTEST)
+    return basis
+
+
 class Process:
-    """A Gaussian process with the kernel linear·x·y + smooth·exp(−|x − y|² / 2·length²) + noise."""
+    """A Gaussian process with the kernel linear·x·y + smooth·exp(−|x − y|² / 2·length²) + noise, on whitened inputs."""
 
     def __init__(self, inputs: Array, targets: Array, units: Array, kernel: Array) -> None:
         """`units` scale each feature and then the target, and `kernel` is linear, smooth, length and noise."""
         self.inputs, self.targets, self.units, self.kernel = inputs, targets, units, kernel
-        self._inverse = np.linalg.inv(self._between(inputs) + kernel[3] * np.eye(len(inputs)))
+        self._basis = whitening(inputs)
+        self._known = inputs @ self._basis
+        self._inverse = np.linalg.inv(self._between(self._known) + kernel[3] * np.eye(len(inputs)))
         self._weights = self._inverse @ targets
 
     def predict(self, inputs: Array) -> tuple[Array, Array]:
         """Means and variances."""
-        x, (linear, smooth, _, noise) = inputs / self.units[:-1], self.kernel
+        x, (linear, smooth, _, noise) = inputs / self.units[:-1] @ self._basis, self.kernel
         across = self._between(x)
         variance = linear * (x * x).sum(1) + smooth - (across @ self._inverse * across).sum(1)
         return across @ self._weights * self.units[-1], (np.maximum(variance, 0) + noise) * self.units[-1] ** 2
@@ -66,8 +76,8 @@ class Process:
         return errors
 
     def _between(self, x: Array) -> Array:
-        (linear, smooth, length, _), products = self.kernel, x @ self.inputs.T
-        apart = (x * x).sum(1)[:, None] + (self.inputs**2).sum(1) - 2 * products
+        (linear, smooth, length, _), products = self.kernel, x @ self._known.T
+        apart = (x * x).sum(1)[:, None] + (self._known**2).sum(1) - 2 * products
         covariance: Array = linear * products + smooth * np.exp(apart / (-2 * length**2))
         return covariance
 
@@ -162,7 +172,7 @@ def _plane(found: dict[str, Array], name: str) -> Plane:
     numbers = np.concatenate([response, inputs.ravel(), targets, units, kernel])
     sound = np.isfinite(numbers).all() and min(*units, *kernel, *response[2:6]) > 0 and 0 <= response[1] <= MAX_DELAY
     sound = sound and np.isfinite(evidence[[0, 1, 4]]).all() and not (np.isinf(evidence) | (evidence < 0)).any()
-    if not sound or len(inputs) > MAX_ROWS or (inputs.shape[1], len(units)) != (FEATURES, FEATURES + 1):
+    if not sound or not 0 < len(inputs) <= MAX_ROWS or (inputs.shape[1], len(units)) != (FEATURES, FEATURES + 1):
         raise ValueError
     process, learned = Process(inputs, targets, units, kernel), bool(found[f"{name}_learned"])
     return Plane(Response(*response.tolist()), process, Evidence(*evidence.tolist()), learned)

@@ -10,7 +10,17 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Wh
 
 from groundstation.learning.tracks import Signal, Track
 from groundstation.learning.vehicle.identify import briskest, evidence, identify
-from groundstation.learning.vehicle.model import MAX_ROWS, Evidence, Model, Plane, Process, by_axis, features, scaled
+from groundstation.learning.vehicle.model import (
+    MAX_ROWS,
+    Evidence,
+    Model,
+    Plane,
+    Process,
+    by_axis,
+    features,
+    scaled,
+    whitening,
+)
 from groundstation.learning.vehicle.response import Response, roll
 from groundstation.learning.vehicle.windows import HORIZON, NOW, Windows, cut, every
 from onboard.errors import CoveyError
@@ -141,9 +151,9 @@ def _residual(
     units = _sizes(rows)
     inputs, targets = rows[:, :-1] / units[:-1], rows[:, -1] / units[-1]
     # Neighbouring windows overlap, and would pass their shared noise off as fine detail: hence the lower bounds.
-    kernel = ConstantKernel(0.05, (1e-4, 10)) * DotProduct(0, "fixed")
-    kernel += ConstantKernel(0.3, (1e-3, 10)) * RBF(4.0, (2.0, 30))
-    ours = _regress(kernel + WhiteKernel(0.3, (0.05, 3)), inputs, targets, tuned)
+    kernel = ConstantKernel(0.1, (0.02, 10)) * DotProduct(0, "fixed")
+    kernel += ConstantKernel(0.3, (1e-3, 10)) * RBF(6.0, (5.0, 30))
+    ours = _regress(kernel + WhiteKernel(0.3, (0.05, 3)), inputs @ whitening(inputs), targets, tuned)
     # For the same reason it is too sure. Widen it until whole stretches of the flight, left out, fall inside its band.
     sure = Process(inputs, targets, units, found := np.exp(ours.kernel_.theta))
     stretch = np.tile(np.arange(len(flown)) * FOLDS // len(flown), 1 + level)

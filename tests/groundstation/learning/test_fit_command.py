@@ -16,6 +16,7 @@ from tests.groundstation.desks import Recorded
 from tests.groundstation.learning.vehicles import ARDUPILOT, LATE, PX4, SOUND, WEAK, fit, track
 from tests.support import stock
 
+OLD = Path(__file__).parents[2] / "data" / "format_1.sqlite"
 HEADER = "t,id,north,east,down,v_north,v_east,v_down,set_v_north,set_v_east,set_v_down"
 
 
@@ -25,6 +26,7 @@ def covey(tmp_path, monkeypatch, capsys):
 
     def run(*words, answer=""):
         monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+        capsys.readouterr()  # what a refused command left
         cli.main(list(words))
         return capsys.readouterr()
 
@@ -106,12 +108,16 @@ def test_the_station_flags_the_drone_that_weakens_in_flight(tmp_path, caplog):
 
 
 def test_a_recording_from_before_setpoints_opens_whole(covey):
-    shutil.copy(Path(__file__).parents[2] / "data" / "format_1.sqlite", "old.sqlite")
+    shutil.copy(OLD, "old.sqlite")
     with flight.opened(Path("old.sqlite")) as recorded:
         samples, orders = list(recorded.samples()), recorded.orders(skip=("", ""))
-        assert len(samples) == recorded.db.execute("SELECT count(*) FROM samples").fetchone()[0] == SAMPLES
-        assert [given.name for given in orders] == ["takeoff", "steer", "land"]
+        assert len(samples) == recorded.db.execute("SELECT count(*) FROM samples").fetchone()[0] == 79
+        assert [given.name for given in orders] == ["takeoff", "land"]
         assert all(set(given.answers.values()) == {"accepted"} for given in orders)
+        (last,) = recorded.states([samples[-1].stamp])
+        assert [drone["id"] for drone in last["drones"]] == [1, 2] and len(last["orders"]) == 2
     assert [(t.id, t.setpoints) for t in logs.read(Path("old.sqlite")).tracks] == [(1, None), (2, None)]
-    covey("export", "old.sqlite", "-o", "old.csv")
-    assert len(Path("old.csv").read_text().splitlines()) == 1 + SAMPLES
+    assert json.loads(covey("report", "old.sqlite", "--json").out)["drones"] == 2
+    covey("export", "old.sqlite")
+    assert len(Path("old.csv").read_text().splitlines()) == 1 + len(samples)
+    assert Path("old.sqlite").read_bytes() == OLD.read_bytes()

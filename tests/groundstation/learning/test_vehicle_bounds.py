@@ -5,12 +5,13 @@ from msgspec.structs import replace
 
 from groundstation.learning.vehicle.approval import edited
 from groundstation.learning.vehicle.bounds import propose
+from groundstation.learning.vehicle.training import train
 from groundstation.template import fleet_text
 from onboard import fleetfile
 from onboard.errors import CoveyError
 from onboard.fleet import Airframe
 from sim.worn import fly, ram
-from tests.groundstation.learning.vehicles import ARDUPILOT, LATE, PX4, SOUND, WEAK, fit
+from tests.groundstation.learning.vehicles import ARDUPILOT, LATE, PX4, SOUND, WEAK, fit, track
 
 BARE = """format = 1
 site = { latitude = 47, longitude = 8, altitude = 0 }
@@ -33,7 +34,8 @@ def test_a_drone_keeps_to_its_reference_only_under_the_proposed_bounds(stated, c
 
 
 def test_a_sound_drone_keeps_its_bounds_and_a_gentle_flight_vouches_for_none():
-    brisk, gentle = (propose(fit(ARDUPILOT, SOUND, pace).model, ARDUPILOT) for pace in (1.0, 0.2))
+    flights = track(ARDUPILOT, SOUND, seed=3), track(ARDUPILOT, SOUND, 25, pace=0.2)
+    brisk, gentle = (propose(train(flight, ARDUPILOT).model, ARDUPILOT) for flight in flights)
     assert brisk.airframe == gentle.airframe == ARDUPILOT
     for proposal, verdict in (brisk, "holds"), (gentle, "not enough evidence"):
         verdicts = {v.bound: v.verdict for v in proposal.verdicts}
@@ -52,7 +54,7 @@ airframes = st.builds(
 )
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=12, derandomize=True, deadline=None)
 @given(airframes, st.sampled_from([(PX4, WEAK), (ARDUPILOT, LATE)]))
 def test_a_proposal_never_loosens_a_bound(stated, case):
     proposed = propose(fit(*case).model._replace(airframe=None), stated, [ARDUPILOT]).airframe

@@ -53,7 +53,9 @@ def test_the_stations_process_agrees_with_scikit_learn():
     inputs, later, targets = np.split(np.random.default_rng(0).normal(size=(30, 7)), [3, 6], 1)
     ours = stored.Process(inputs, targets[:, 0], np.ones(4), np.array([0.2, 0.7, 1.5, 0.1])).predict(later)
     kernel = 0.2 * DotProduct(0, "fixed") + 0.7 * RBF(1.5) + WhiteKernel(0.1)
-    mean, deviation = GaussianProcessRegressor(kernel, optimizer=None).fit(inputs, targets).predict(later, True)
+    basis, theirs = stored.whitening(inputs), GaussianProcessRegressor(kernel, optimizer=None)
+    mean, deviation = theirs.fit(inputs @ basis, targets).predict(later @ basis, True)
+    np.testing.assert_allclose((inputs @ basis).T @ (inputs @ basis) / 30, np.eye(3), atol=0.01)
     np.testing.assert_allclose(ours, [mean, deviation**2], atol=1e-7)
 
 

@@ -16,5 +16,5 @@ def track(airframe, condition, seconds=40, seed=7, pace=1.0):
 
 
 @functools.cache
-def fit(airframe, condition, pace=1.0):
-    return train(track(airframe, condition, pace=pace), airframe, "first.sqlite", curved=condition == SOUND and pace == 1)
+def fit(airframe, condition):
+    return train(track(airframe, condition), airframe, "first.sqlite", curved=condition == SOUND)
