@@ -25,6 +25,7 @@ COMMANDS = {
     "export": ("groundstation.commands.export", "write a recording as CSV, MCAP or tlog"),
     "replay": ("groundstation.commands.replay", "feed a black box through the agent, and compare its decisions"),
     "fit": ("groundstation.commands.fit", "learn how a swarm and its vehicles respond, from a log"),
+    "approve": ("groundstation.commands.approve", "show the bounds that a fit proposes, and ask before using them"),
     "sim": ("sim.commands.sim", "fly a scenario faster than real time, and draw it"),
     "train": ("sim.commands.train", "train a learned barrier or a flocking network"),
     "deploy": ("deploy.cli", "make bundles and cards, and install and update a fleet"),

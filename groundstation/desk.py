@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from groundstation import requests
 from groundstation.control import Control
+from groundstation.learning.vehicle.drift import Watch
+from groundstation.learning.vehicle.model import Model
 from groundstation.recording import Recording
 from groundstation.station import Station
 from groundstation.tickets import STEER_LIFE, Ticket
@@ -15,8 +18,9 @@ from groundstation.views import Live
 
 
 class Desk:
-    def __init__(self, station: Station, recording: Recording) -> None:
+    def __init__(self, station: Station, recording: Recording, models: Mapping[int, Model] | None = None) -> None:
         self.station, self.recording, self.control, self._live = station, recording, Control(), Live(station)
+        self.watch = Watch(station.fleet, models or {})
         self.boxes: dict[int, str] = {}  # how the gathering of each drone's black box stands
         self.changed = asyncio.Event()  # set, and replaced, on each tick
         self._encoded: bytes | None = None
@@ -50,6 +54,7 @@ class Desk:
         """Call after each step of the station."""
         if self.station.time.known:
             self.recording.step(self.station)
+            self.watch.step(self.station.news)
         changed, self.changed, self._encoded = self.changed, asyncio.Event(), None
         changed.set()
 
@@ -59,6 +64,8 @@ class Desk:
             "clock": round(now, 3),
             "operator": self.control.holder(now),
             "boxes": self.boxes,
+            "watched": self.watch.watched,
+            "unlike_model": self.watch.unlike,
             "recording_failure": self.recording.failure or None,
         }
 

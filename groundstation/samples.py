@@ -15,7 +15,7 @@ from onboard.vehicle import Action
 RADIO, OWN_BOX, PEERS_BOX = range(3)
 SOURCES = "radio", "own_box", "peers_box"
 UNHEARD = 1000  # ms without news of a peer, by any route, that counts as not hearing it
-_MEASURED, _POINT = struct.Struct("<6f"), struct.Struct("<3f")
+MEASURED, _POINT = struct.Struct("<6f"), struct.Struct("<3f")
 _MOTION = struct.Struct(f"<{STATE.fields['motion'][1]}x10f")  # type: ignore[index]  # and the level margin
 _Stop = tuple[float | None, float | None, float | None]
 
@@ -77,7 +77,7 @@ class Sampler:
                 north, east, down = _POINT.unpack_from(status.consensus)
                 slot = lead[0] - north, lead[1] - east, lead[2] - down
         facts = int(status.phase), status.cause, status.alerts, status.battery, status.fix, status.formation
-        motion = _MEASURED.unpack(status.measured)
+        motion = MEASURED.unpack(status.measured)
         sent = SETPOINT.unpack(status.setpoint) if len(status.setpoint) == SETPOINT.size else (None, None, None)
         known = *facts, *motion, *stop, *slot, self._deaf(frame), *sent, self._suspects(status.suspects)
         return Sample._make((self.ids[node], frame.stamp, source, *known))

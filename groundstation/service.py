@@ -14,6 +14,7 @@ from pathlib import Path
 from groundstation import web
 from groundstation.desk import Desk
 from groundstation.gather import Gatherer
+from groundstation.learning.vehicle.drift import approved
 from groundstation.recording import Recording
 from groundstation.station import Station
 from groundstation.swarm import address_file
@@ -23,8 +24,8 @@ from onboard.mesh.transport import READS_PER_NODE, Transport
 
 
 class Service(Desk):
-    def __init__(self, station: Station, mesh: Transport, recording: Recording) -> None:
-        super().__init__(station, recording)
+    def __init__(self, station: Station, mesh: Transport, recording: Recording, file: Path | None = None) -> None:
+        super().__init__(station, recording, approved(file) if file else None)
         self.mesh, self.gatherer = mesh, Gatherer(station, recording, self.boxes)
         self.url = self.viewer_url = ""
         self.silenced = False  # a rehearsal can switch it off
@@ -74,7 +75,7 @@ async def serve(
         # A drone wants only the newest frames. The recording wants them all, even after a late tick.
         mesh = stack.enter_context(contextlib.closing(Transport(fleet, len(fleet.drones), kept=READS_PER_NODE)))
         recording = stack.enter_context(contextlib.closing(Recording(folder, fleet)))
-        service = Service(Station(fleet, keys), mesh, recording)
+        service = Service(Station(fleet, keys), mesh, recording, file)
         stack.push_async_callback(service.gatherer.close)
         serving = web.serve(listener, recording.path, service, _token(keys, address_file(file) if file else None))
         service.url, service.viewer_url = await stack.enter_async_context(serving)

@@ -23,7 +23,7 @@ class Worker:
         self._pool: ProcessPoolExecutor | None = None
 
     async def run(self, job: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle)
+        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), settle)
         try:
             return await asyncio.wrap_future(self._pool.submit(job, *args, **kwargs))
         except BrokenExecutor:
@@ -36,7 +36,7 @@ class Worker:
         self._pool = None
 
 
-def _settle() -> None:
+def settle() -> None:
     die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the station's to handle
     os.nice(NICENESS)

@@ -25,11 +25,11 @@ def merged(text: str, old: Fence, new: Fence, replace: bool) -> tuple[str, dict[
         document = tomlkit.parse(text.replace("\r\n", "\n"))
     except TOMLKitError as error:
         raise CoveyError(f"the fleet file cannot be edited ({error}); write its fence as one [fence] table") from None
-    fence = document.setdefault(_spelling(document, "fence"), tomlkit.table())
+    fence = document.setdefault(spelling(document, "fence"), tomlkit.table())
     changes = {}
     for kind in (kind for kind in KINDS if getattr(new, kind)):
         before, wanted = getattr(old, kind), getattr(new, kind)
-        zones = fence.setdefault(_spelling(fence, kind), tomlkit.array())
+        zones = fence.setdefault(spelling(fence, kind), tomlkit.array())
         dropped = [i for i, zone in enumerate(before) if replace and zone not in wanted]
         added = [zone for zone in dict.fromkeys(wanted) if zone not in before]
         for zone in added:
@@ -68,7 +68,7 @@ def save(path: Path, text: str) -> None:
         draft.replace(path)
 
 
-def _spelling(table: Any, name: str) -> str:
+def spelling(table: Any, name: str) -> str:
     """The key as the file writes it, since letter case does not matter in a fleet file."""
     return next((key for key in table if key.lower() == name), name)
 

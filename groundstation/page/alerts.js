@@ -53,6 +53,7 @@ function current({ fleet, history }) {
     const text = `Not cooperating, ${reason}`;
     found.set(text, { grave: true, ids: [...(found.get(text)?.ids ?? []), id] });
   }
+  if (state.unlike_model?.length) found.set("Not flying like its model", { grave: false, ids: state.unlike_model });
   if (state.recording_failure) found.set(`Recording is incomplete (${state.recording_failure})`, { grave: false, ids: [] });
   return [...found].map(([text, alert]) => ({ text, ...alert })).sort((a, b) => b.grave - a.grave);
 }

@@ -8,6 +8,7 @@ BENCHMARKS = {
     "mesh": ("sim.bench.mesh", "the age of states and the reach of orders under real packet loss; needs root"),
     "station": ("sim.bench.station", "250 drones into the station and the page, and an hour's report"),
     "learning": ("sim.bench.learning", "the swarm's learned model beside a plain GP, and steering by its forecast"),
+    "vehicles": ("sim.bench.vehicles", "proposed bounds against simulator truth, and the flag for a changed drone"),
     "adversarial": ("sim.bench.adversarial", "analytic and learned barriers against drones that don't cooperate"),
     "kernel": ("sim.bench.kernel", "tracking by kernel embedding, beside the published figures and tuned controllers"),
     "flocking": ("sim.bench.flocking", "flocking by future-state maximisation, and the network that mimics it"),

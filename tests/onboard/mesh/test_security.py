@@ -15,8 +15,10 @@ from onboard.agent import Agent
 from onboard.airborne import fleet_of
 from onboard.fleet import Airframe, Fence, Safety
 from onboard.keys import Keys
-from onboard.mesh.frames import USUAL_BYTES, VERSION, Sealer
+from onboard.mesh.frames import SETPOINT, STATE, USUAL_BYTES, VERSION, Frame, Sealer, Status, Vote
 from onboard.mesh.node import Node
+from onboard.safety.suspicion import TOLD
+from onboard.supervisor import Alert, Event, Phase
 from sim.radio import Conditions
 from sim.sky import Sky
 from tests.support import Flight, stock
@@ -150,3 +152,13 @@ def test_frames_of_32_drones_fit_512_bytes_even_while_relaying():
         sky.step()
     assert USUAL_BYTES - 80 < max(map(len, sent)) <= USUAL_BYTES
     assert all(agent.node.leased(agent.stamp) for agent in sky.agents.values())
+
+
+def test_the_fullest_status_leaves_room_for_a_relay_at_32_drones():
+    stamp, state = 2 * 10**12, bytes(STATE.itemsize)  # in 2033
+    answers = [(stamp, max(orders.Answer))] * orders.Inbox.ANSWERS
+    told = bytes(36), None, bytes(SETPOINT.size), bytes(2 * TOLD)  # consensus, readiness, setpoint and suspects
+    status = Status(max(Phase), len(Event), 2 * max(Alert) - 1, bytes(24), 100, 6, answers, stamp, *told)
+    vote, digest = Vote(1000, bytes(5), True, 2**20, 2**20, 32), stock(2).digest()
+    frame = Frame(digest, 31, stamp, 10**8, 2**50, vote, True, bytes(4 * 32), bytes(4), 2 * state, status)
+    assert Sealer(bytes(32), bytes(8)).size(frame) <= USUAL_BYTES
