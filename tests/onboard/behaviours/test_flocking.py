@@ -14,6 +14,7 @@ from groundstation.template import fleet_text
 from onboard import arrays, fleetfile
 from onboard.behaviours.flocking import member, network
 from onboard.behaviours.flocking.model import MIRRORED, SENSORS, view
+from onboard.behaviours.flocking.scale import scale
 from onboard.errors import CoveyError
 from onboard.fleet import TICK, Zone
 from onboard.mesh.frames import STATE
@@ -123,16 +124,22 @@ def test_without_a_fence_it_keeps_to_its_range_unless_steered():
     assert np.diff(end)[0] / TICK == pytest.approx(-3j, abs=0.8)
 
 
-def test_the_network_alone_gathers_a_loose_flock(monkeypatch):
-    fleet, scale = field(8), member.scale
-    loose = replace(fleet, drones=tuple(replace(d, home=tuple(3.5 * np.array(d.home))) for d in fleet.drones))
+def unleashed(monkeypatch):
     monkeypatch.setattr(member, "scale", lambda *given: scale(*given)._replace(extent=np.inf))
+
+
+def test_the_network_alone_gathers_a_loose_flock(monkeypatch):
+    fleet = field(8)
+    loose = replace(fleet, drones=tuple(replace(d, home=tuple(3.5 * np.array(d.home))) for d in fleet.drones))
+    unleashed(monkeypatch)
     track = points(loose, 100)
     assert spread(track[-1:]) < 0.8 * spread(track[:1])
 
 
-def test_the_flock_waits_for_a_drone_that_cannot_follow():
-    assert spread(points(field(3), 50, stuck=0)) < 35
+def test_the_flock_waits_for_a_drone_that_cannot_follow(monkeypatch):
+    leashed = spread(points(field(3), 60, stuck=0))
+    unleashed(monkeypatch)
+    assert leashed < 55 < spread(points(field(3), 60, stuck=0))
 
 
 def test_agents_flock_from_a_hover_turn_with_the_stick_and_hold():
