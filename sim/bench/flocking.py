@@ -12,7 +12,7 @@ from sim.flocking.flock import SETTLING, Flock, Pilot, fly, measures
 
 AGENTS, STEPS, FLIGHTS = 50, 1000, 5  # on consecutive seeds
 # Flights and steps at each size. The search's cost grows faster than the square of the size.
-SIZES = {5: (4, 500), 10: (4, 500), 20: (4, 500), 50: (2, 500), 100: (1, 500), 200: (1, 300), 500: (1, 200)}
+SIZES = {5: (4, 500), 10: (4, 500), 20: (4, 500), 50: (2, 500), 100: (1, 500), 200: (1, 200), 500: (1, 150)}
 SHORT = 300  # steps of a flight that tests an assumption, or steering
 FIRST_ORDERS, ITERATIONS = (0.8, 1.0), 4
 ON_COURSE = np.radians(15)

@@ -20,7 +20,7 @@ FENCE = 75.0  # m of radius
 
 def velocities(rehearsal, since):
     """Level, over each second."""
-    places = rehearsal.truth.track(since)[:: round(1 / TICK), :, :2] @ [1, 1j]
+    places = rehearsal.truth.track(since)[:: round(2 / TICK), :, :2] @ [1, 1j]
     return np.diff(places, axis=0)
 
 

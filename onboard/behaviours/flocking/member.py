@@ -25,6 +25,7 @@ PATIENCE = 10_000  # ms for which the flock counts a silent member, and so waits
 LEAD = 3.0  # s of its velocity that it announces as its course
 EAGERNESS = 0.7  # 1/s, from the flock's error of course to its rate of turn
 ASKEW = np.radians(40)  # from the flock's heading; the network cannot mend much more
+MOST_LEFT = np.radians(150)  # a wider turn goes right; head-on, drones that each took the shorter way would disagree
 LEVELLING = 0.2  # 1/s, towards the flock's mean height
 SLOWEST = 0.3  # share of its speed at which the flock waits for a straggler
 COMPASS = np.exp(2j * np.pi * np.arange(8) / 8)
@@ -36,7 +37,7 @@ class InFlock:
         self.scale = scale(fleet, len(order.to), flock.spacing, flock.speed)
         self.heading, self.move = cmath.rect(1, np.radians(flock.heading)), STRAIGHT
         self.anchor = complex(*flock.centre)  # it roams about here, where the operator last left it
-        self._step, self._looked = 0, 0
+        self._step, self._looked, self._announced = 0, 0, LEAD * flock.speed * self.heading
         self._before = np.full(node.drones, np.nan, complex)  # each member's offset when the step began
         self._turn, self._pace, self._pull, self._climb = 0.0, 1.0, 0j, 0.0
 
@@ -47,7 +48,9 @@ class InFlock:
         self.heading *= cmath.rect(1, self._turn * TICK)
         level = self.flock.speed * (self._pace * SPEEDS[self.move] / SPEED * self.heading + self._pull)
         velocity = np.array([[level, self._climb + steering[VERTICAL]]])
-        return Want(velocity, stopping_point(bodies[:, LEVEL]) + LEAD * level)
+        target = stopping_point(bodies[:, LEVEL]) + LEAD * level
+        self._announced = complex(target[0] - bodies["position"][0, LEVEL])
+        return Want(velocity, target)
 
     def _look(self, now: int, body: Array, stick: complex) -> None:
         node = self.node
@@ -57,9 +60,9 @@ class InFlock:
         age = np.minimum(now - states["stamp"], node.term) / 1000  # without a lease, it will have stopped
         places = np.vstack([motion[:, 0] + motion[:, 1] * age[:, None], here])
         middle, offsets = places.mean(0), places[:-1, LEVEL] - here[LEVEL]
-        # Announced courses say where each means to go, even from a hover or while the gate holds it back.
-        common = (states["goal"] - motion[:, 0, LEVEL]).sum() + LEAD * self.flock.speed * self._pace * self.heading
-        common = cmath.rect(1, cmath.phase(common))
+        # Announced courses say where each means to go, even from a hover or while the gate holds it back. Its own
+        # counts just as the others', so that all reckon the same sum.
+        common = cmath.rect(1, cmath.phase((states["goal"] - motion[:, 0, LEVEL]).sum() + self._announced))
 
         if (step := int((now - self.id) / 1000 / self.scale.step) + 1) != self._step and len(offsets):
             self._step = step
@@ -69,7 +72,8 @@ class InFlock:
         if stick:
             self.anchor = middle[LEVEL]
         course = (stick / abs(stick) if stick else common) + self._repulsion(places[:, LEVEL], middle[LEVEL])
-        self._turn = np.clip(EAGERNESS * cmath.phase(course / common), -self.scale.turn_rate, self.scale.turn_rate)
+        error = (cmath.phase(course / common) + MOST_LEFT) % cmath.tau - MOST_LEFT
+        self._turn = np.clip(EAGERNESS * error, -self.scale.turn_rate, self.scale.turn_rate)
 
         inward = middle[LEVEL] - places[:, LEVEL]
         strain = np.clip((np.abs(inward) - self.scale.extent) / self.flock.spacing, 0, 1)
