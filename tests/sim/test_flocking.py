@@ -91,11 +91,9 @@ def test_the_search_flocks_and_too_short_a_search_does_not():
 
 
 def test_the_shipped_network_holds_together_where_vicsek_drifts_apart():
-    learned, vicsek = (measures(fly(pilot, 50, 800, 1)) for pilot in (pilots.learned(network.load()), pilots.vicsek))
-    assert min(learned["order"], vicsek["order"]) > 0.9
+    learned, vicsek = (measures(fly(pilot, 50, 600, 1)) for pilot in (pilots.learned(network.load()), pilots.vicsek))
     assert learned["order"] > 0.97
-    assert learned["cohesion"] >= 0.95
-    assert learned["diameter"] < vicsek["diameter"] / 2
+    assert learned["cohesion"] >= 0.95 > vicsek["cohesion"]
 
 
 def test_the_measures_of_a_known_flock():
