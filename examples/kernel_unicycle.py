@@ -17,7 +17,7 @@ policies = {
 tracks = {name: unicycle.drive(policy, rng) for name, policy in policies.items()}
 around, infeasible = unicycle.drive_round(model, rng)
 
-figure = Figure((10, 4.2), layout="constrained")
+figure = Figure((10, 4.7), layout="constrained")
 free, constrained = figure.subplots(1, 2, sharex=True, sharey=True)
 for axes, drawn in (free, tracks), (constrained, {f"mixed policy, {infeasible} steps infeasible": around}):
     axes.plot(unicycle.TARGETS.imag, unicycle.TARGETS.real, "k.:", label="target")

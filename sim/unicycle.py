@@ -19,6 +19,8 @@ BOUNDS = np.array([(0.1, -10.1), (1.1, 10.1)])  # of v and ω
 START = np.array([-0.8j, 1])
 _X = 0.1 * np.arange(20) - 1
 TARGETS = np.abs(_X) - 0.5 + 1j * _X  # after each step
+_SLOWER = 0.05 * np.arange(40) - 0.95
+FEASIBLE = np.array([0.5 - 1j, np.exp(0.75j * np.pi)]), np.abs(_SLOWER) - 0.5 + 1j * _SLOWER  # a start and targets
 OBSTACLE = -0.3 - 0.05j, 0.15  # centre and radius; it is no part of the published problem
 STEPS, ROUNDS, DAMPING = 8, 2, 0.01  # of the look-ahead
 PUBLISHED = {Form.PLAIN: (1500, 3.0, 1e-7), Form.STEERED: (100, 1.5, 1e-5)}  # M, σ and λ
@@ -75,11 +77,11 @@ def as_published(rng: np.random.Generator, form: Form) -> Policy:
     return policy
 
 
-def drive(policy: Policy, rng: np.random.Generator) -> Array:
+def drive(policy: Policy, rng: np.random.Generator, state: Array = START, targets: Array = TARGETS) -> Array:
     """The position after each step."""
-    state, track = START, []
-    for now in range(len(TARGETS)):
-        state = step(state[None], policy(state, TARGETS[now:])[None], rng)[0]
+    track = []
+    for now in range(len(targets)):
+        state = step(state[None], policy(state, targets[now:])[None], rng)[0]
         track.append(state[0])
     return np.array(track)
 

@@ -57,12 +57,16 @@ def _published(rng: np.random.Generator) -> dict[str, float]:
         return [rms(unicycle.drive(policy, np.random.default_rng(noise)) - unicycle.TARGETS) for policy in policies]
 
     ours, oracle, invariant, plain = np.mean([scores(noise) for noise in rng.integers(2**32, size=RUNS)], 0)
+    slower = [
+        unicycle.drive(unicycle.looking_ahead(unicycle.learned(rng)), rng, *unicycle.FEASIBLE) for _ in range(RUNS)
+    ]
     figures = {
         "rms_published": ours,
         "rms_oracle": oracle,
         "rms_over_oracle": ours / oracle,
         "rms_one_step_invariant": invariant,
         "rms_one_step_plain": plain,
+        "rms_feasible": np.mean([rms(track - unicycle.FEASIBLE[1]) for track in slower]),
         "step_ms": watch.ms,
     }
     return {key: round(float(figure), 3) for key, figure in figures.items()}

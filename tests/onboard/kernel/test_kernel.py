@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from onboard.kernel.control import Controller
+from onboard.kernel.control import GRID, Controller
 from onboard.kernel.embedding import Embedding
 from onboard.kernel.mixing import mix
 from onboard.kernel.model import Form, Model
@@ -84,6 +84,22 @@ def test_looking_ahead_beats_looking_one_step(model, monkeypatch):
     ahead = error()
     monkeypatch.setattr(unicycle, "STEPS", 1)
     assert ahead < 0.175 < 0.25 < error()
+
+
+def test_one_step_ahead_matches_the_reference_errors_of_the_true_model(model):
+    grid = unicycle.BOUNDS.mean(0) + GRID * np.diff(unicycle.BOUNDS, axis=0) / 2
+
+    def policy(state, targets):
+        return grid[model.expect(state, grid, lambda moved: np.abs(moved[:, 0] - targets[0]) ** 2).argmin()]
+
+    for start, targets, error in (unicycle.START, unicycle.TARGETS, 0.265), (*unicycle.FEASIBLE, 0.012):
+        track = unicycle.drive(policy, np.random.default_rng(0), start, targets)
+        assert rms(track - targets) == pytest.approx(error, abs=0.005)
+
+
+def test_on_a_path_that_it_can_keep_up_with_only_the_noise_is_left(model):
+    track = unicycle.drive(unicycle.looking_ahead(model), np.random.default_rng(0), *unicycle.FEASIBLE)
+    assert rms(track - unicycle.FEASIBLE[1]) < 0.008
 
 
 @given(SEEDS, st.integers(1, 220), st.integers(1, 4), st.floats(-1, 2.5))
