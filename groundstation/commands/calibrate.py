@@ -3,6 +3,7 @@ from pathlib import Path
 
 from groundstation.cli import between, say
 from groundstation.commands.fly import add_drones, holding_on_interrupt
+from groundstation.commands.recorded import add_columns, column_names
 from groundstation.swarm import Swarm
 
 
@@ -15,13 +16,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--radius", type=between(1, 200, float), default=12.0, help="metres that each drone may stray (default: 12)"
     )
     add_drones(parser)
+    add_columns(parser)
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
     swarm = Swarm(args.fleet)
     if args.log:
         say("Reading and uploading.")
-        return {"samples": {str(drone): count for drone, count in swarm.learn(args.log, args.to).items()}}
+        counts = swarm.learn(args.log, args.to, args.frame, column_names(args))
+        return {"samples": {str(drone): count for drone, count in counts.items()}}
     say("Flying for half a minute. Ctrl-C makes the drones hold.")
     with holding_on_interrupt(swarm):
         return {"calibrated": swarm.calibrate(args.radius, args.to)}

@@ -26,9 +26,11 @@ BRIDGED = 0.5  # s; across a longer gap the reference starts afresh
 LEEWAY = 1.3  # times the reference's limits; a transition beyond that could not happen under the gate
 
 
-def lessons(path: Path, fleet: Fleet, ids: Sequence[int]) -> dict[int, Array]:
+def lessons(
+    path: Path, fleet: Fleet, ids: Sequence[int], frame: str = "enu", names: dict[str, str] | None = None
+) -> dict[int, Array]:
     """For each drone, from its own track. A log of one aircraft serves them all."""
-    log, found = logs.read(path), {}
+    log, found = logs.read(path, frame, names), {}
     for drone in ids:
         track = next((track for track in log.tracks if track.id == drone or len(log.tracks) == 1), None)
         if track is None:

@@ -8,13 +8,15 @@ from groundstation import requests
 from groundstation.cli import main
 from groundstation.learning.lessons import lessons
 from groundstation.swarm import RefusedError, Swarm, address_file
+from onboard.behaviours.calibration import Calibration
 from onboard.errors import CoveyError
 from onboard.fleet import Zone
+from onboard.supervisor import Alert
 from sim import eights
 from tests.groundstation.desks import Recorded, served, until
 from tests.groundstation.test_page import browser, expect, visit  # noqa: F401
 from tests.onboard.autopilot.test_driver import adsb
-from tests.onboard.kernel.test_tracking import samples
+from tests.onboard.kernel.test_tracking import SHORT, flown, samples
 from tests.support import Flight, stock
 from tests.teams import unprotected
 
@@ -29,12 +31,12 @@ def test_the_fleet_file_chooses_it_and_a_flight_or_its_recording_teaches_it(tmp_
         with pytest.raises(RefusedError, match="outside_fence"):
             swarm.calibrate(radius=60)
         assert swarm.calibrate() == [1]
-        flown = learner.samples
+        first = learner.samples
         server.do(world.desk.recording.flush)
         address_file(tmp_path / "fleet.toml").write_text(server.url)
         main(["calibrate", str(tmp_path), "--fleet", str(tmp_path / "fleet.toml"), "--json"])
         assert capsys.readouterr().out == '{"samples": {"1": 150}}\n'
-        assert (len(flown), len(learner.samples)) == (130, 150)
+        assert (len(first), len(learner.samples)) == (130, 150)
         caplog.clear()
         swarm.fly(show)
         assert world.agents[0].task.learner.model and "fallen back" not in caplog.text
@@ -55,6 +57,21 @@ def test_a_log_that_cannot_teach_is_refused_with_the_reason(tmp_path, header, ro
     (log := tmp_path / "log.csv").write_text("\n".join([header, *(row.format(t=i / 20) for i in range(600))]))
     with pytest.raises(CoveyError, match=f"log.csv: drone 1 .*{why}"):
         lessons(log, stock(1), [1])
+
+
+def test_a_csv_at_10_hz_with_columns_of_its_own_teaches_it_as_well_as_a_flight(tmp_path):
+    solo, rows = eights.Solo(), []
+    pilot = solo.play(Calibration(solo.agent.fleet, 12, solo.start, solo.learner))
+
+    def logging(time, position, velocity):
+        rows.append([time, *position, *velocity, *(setpoint := pilot(time, position, velocity))])
+        return setpoint
+
+    eights.fly(logging, 0, 26)
+    header = "clock;x;y;z;vx;vy;vz;set_vx;set_vy;set_vz"
+    np.savetxt(log := tmp_path / "log.csv", rows[::2], "%.3f", ";", "\r\n", header, comments="")
+    errors, said = flown(SHORT, lessons(log, stock(1), [1], "ned", {"time": "clock"})[1])
+    assert (eights.rms(errors) < 0.08, said[Alert.UNCALIBRATED], said[Alert.OUTSIDE_SAMPLES]) == (True, 0, 0)
 
 
 @pytest.mark.parametrize("protected", [True, False])

@@ -1,4 +1,4 @@
-"""Kernel tracking in `covey sitl`, as a user flies it: FOLDER AUTOPILOT [BINARY]. Prints each lap's error."""
+"""Kernel tracking in `covey sitl`, as a user flies it: FOLDER AUTOPILOT [BINARY]. Prints and draws each lap's error."""
 
 import cmath
 import json
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from groundstation import flight
 from groundstation.learning import logs
@@ -89,6 +90,20 @@ def scores(recording):
     } | {"target": {"rms_m": round(rms(following(recording)), 3)}}
 
 
+def draw(recording, title, path):
+    figure = Figure((10, 4), layout="constrained")
+    plan, error = figure.subplots(1, 2, width_ratios=(1, 3))
+    for name, (t, wanted, flown, _) in zip(LAPS, laps(recording), strict=True):
+        first = slice(np.diff(t).argmin() + 1)
+        plan.plot(flown[first].imag, flown[first].real, linewidth=1)
+        error.plot(t[first], abs(flown - wanted)[first], label=name.replace("_", " "))
+    plan.plot(wanted[first].imag, wanted[first].real, "k:", linewidth=1)
+    plan.set(xlabel="east, m", ylabel="north, m", aspect="equal")
+    error.set(xlabel="time, s", ylabel="estimate's distance from the path, m", ylim=(0, None), title=title)
+    error.legend()
+    figure.savefig(path, dpi=90)
+
+
 def main(folder, kind, *binary):
     (fleet := Path(folder, "fleet.toml")).write_text(fleet_text([kind] * 2))
     firmware = [f"--{kind}={Path(path).resolve()}" for path in binary]
@@ -98,6 +113,7 @@ def main(folder, kind, *binary):
             fly(Path(folder))
         finally:
             sitl.send_signal(signal.SIGINT)
+    draw(Path(folder, "flights"), f"Drone 1, on {'real' if binary else 'simulated'} {kind}", Path(folder, "laps.png"))
     print(json.dumps(scores(Path(folder, "flights"))))
 
 
