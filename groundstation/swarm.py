@@ -210,11 +210,13 @@ class Swarm:
             raise CoveyError(f"calibrate: drone {failed[0]} could not move freely enough to learn; give it more room")
         return drones
 
-    def learn(self, log: str | Path, to: Sequence[int] = ()) -> dict[int, int]:
+    def learn(
+        self, log: str | Path, to: Sequence[int] = (), frame: str = "enu", columns: dict[str, str] | None = None
+    ) -> dict[int, int]:
         """Learn kernel tracking from a log instead, even on the ground. Returns each drone's number of samples."""
         from groundstation.learning.lessons import lessons
 
-        samples = lessons(Path(log), self.fleet, to or self.fleet.ids)
+        samples = lessons(Path(log), self.fleet, to or self.fleet.ids, frame, columns)
         self.send("learn", **self._upload({i: to_rows(some) for i, some in samples.items()}))
         return {i: len(some) for i, some in samples.items()}
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from groundstation import flight
 from groundstation.cli import between, say
+from groundstation.commands.recorded import add_columns, column_names
 from groundstation.learning import tracks
-from groundstation.learning.columns import FRAMES
 from groundstation.learning.vehicle.model import FOLDER, Model, file_of, load_all
 from groundstation.worker import settle
 from onboard import fleetfile
@@ -34,8 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fleet", type=Path, metavar="FILE", help="whose bounds to judge; default: those flown, or fleet.toml")
     add("--models", type=Path, metavar="FOLDER", help="an earlier fit to compare with; default: the approved models")
     add("--between", type=between(0, math.inf, float), nargs=2, metavar=("START", "END"), help="use only these seconds")
-    add("--frame", type=str.lower, choices=FRAMES, default="enu", help="what a CSV's x, y and z are; default: enu")
-    add("--column", action="append", default=[], metavar="PART=NAME", help="what a CSV's column holds: set_v_x=u1")
+    add_columns(parser)
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
@@ -85,9 +84,7 @@ def render(result: dict[str, Any]) -> str:
 def _read(path: Path, args: argparse.Namespace) -> tracks.Log:
     from groundstation.learning import logs
 
-    names = {part: name for part, _, name in (given.partition("=") for given in args.column)}
-    if not all(names.values()) or len(names) < len(args.column):
-        raise CoveyError("--column: write PART=NAME, once for each part, as in --column time_ms=clock")
+    names = column_names(args)
     say(f"Reading {path}")
     log = logs.read(path, args.frame, names)
     if not args.between:
