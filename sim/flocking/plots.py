@@ -36,7 +36,8 @@ def curves(history: list[dict[str, float]], path: Path) -> None:
 def benchmark(result: dict[str, Any], path: Path) -> None:
     """Each rule's flock at the end of a flight, above the measures against the size of the flock."""
     figure = Figure((12, 6.4), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=(6, 5))
+    grid = figure.add_gridspec(2, height_ratios=(6, 5))
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     rules, sizes = pilots.rules(load()), [int(size) for size in result["sizes"]]
     for index, (axes, (name, pilot)) in enumerate(zip(above.subplots(1, len(rules)), rules.items(), strict=True)):
         flock = fly(pilot, AGENTS, STEPS, result["seed"])[-1]
