@@ -3,6 +3,7 @@
 import numpy as np
 
 from onboard.behaviours.consensus import consensus, network
+from onboard.behaviours.excitation import circling
 from onboard.behaviours.goto import GoTo
 from onboard.fleet import TICK, Fleet
 from onboard.mesh.frames import Frame
@@ -24,7 +25,8 @@ class InFormation:
         self.id, self.approach, self.law = order.id, approach, fleet.consensus.law
         self.weights = {fleet.ids.index(drone): float(w) for drone, w in zip(order.to, weights, strict=True) if w}
         self.accessible = not fleet.consensus.accessible or fleet.ids[index] in fleet.consensus.accessible
-        self.joined = False
+        self.drone, self.joined = fleet.ids[index], False
+        self.excited: Order | None = None
         self.state = np.zeros((1, 2, 2), complex)  # p and ξ
         self.velocity = np.zeros((1, 2), complex)
 
@@ -44,9 +46,10 @@ class InFormation:
         others[:, 0] += others[:, 2] * ages[:, None]  # without this, delay drags on a moving formation
         held_back = np.abs(self.velocity - bodies["command"]).max() > HELD_BACK
         limit = np.minimum(bodies["speed"], self.approach.speed)
-        self.velocity, rate = consensus(
-            self.law, weights[None], self.state, others[:, :2], steering * self.accessible, limit
-        )
+        drive = steering * self.accessible
+        if order := self.excited:
+            drive[LEVEL] += circling(len(order.to), (now - order.id) / 1000)[order.to.index(self.drone)]
+        self.velocity, rate = consensus(self.law, weights[None], self.state, others[:, :2], drive, limit)
         self.state[:, 1] += rate * (TICK * (not held_back))
         return Want(self.velocity, stopping_point(bodies[:, LEVEL]) + self.velocity[:, LEVEL] * LEAD)
 
