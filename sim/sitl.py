@@ -20,7 +20,7 @@ from onboard.behaviours.custom import locate
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.keys import Keys
-from sim import firmware
+from sim import firmware, rogues
 from sim.faults import RADIO, Fault, Injector
 from sim.flights import taken_off
 from sim.hub import Hub, Inlet
@@ -51,7 +51,13 @@ class Rehearsal:
         self.processes.kill(f"agent-{drone}")
         if running:
             arguments = self.processes.folder / f"fleet-{index}.toml", "--id", drone, "--black-box", self.boxes
-            self.processes.start(f"agent-{drone}", [sys.executable, "-m", "onboard.cli", *arguments])
+            if rogue := any(fault.kind in rogues.ROGUES and drone in fault.values for fault in self.injector.faults):
+                self.corrupt(index, None)
+            module = "sim.rogues" if rogue else "onboard.cli"
+            self.processes.start(f"agent-{drone}", [sys.executable, "-m", module, *arguments])
+
+    def corrupt(self, index: int, fault: str | None) -> None:
+        rogues.switch(self.processes.folder / f"fleet-{index}.toml").write_text(fault or "", "utf-8")
 
     def run_station(self, running: bool) -> None:
         self.service.silenced = not running
@@ -113,8 +119,8 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
         raise CoveyError(f"--fault {unable[0]}: PX4's own simulator has no such setting; leave out --px4")
     ports = free_ports(5 * count + 2)
     fleet, truth_port = _on_loopback(fleet, ports, "px4" in real), ports.pop()
-    if fleet.behaviour:
-        path, kind = locate(fleet.behaviour, setup.file.parent if setup.file else Path())
+    if fleet.script:
+        path, kind = locate(fleet.script, setup.file.parent if setup.file else Path())
         fleet = replace(fleet, behaviour=f"{path}:{kind}")
     # Radio faults need every frame to pass through the hub. Without them, the nodes talk directly.
     hub, inlets = Hub(fleet, setup.seed), [ports.pop() for _ in range(count + 1)]
