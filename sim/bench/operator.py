@@ -20,7 +20,7 @@ def path(rng: np.random.Generator) -> Array:
     """Straight legs with turns of 45° to 135° either way, and then a stop."""
     turns = rng.uniform(np.pi / 4, 3 * np.pi / 4, LEGS) * rng.choice([-1, 1], LEGS)
     velocity = PACE * np.exp(1j * turns.cumsum()).repeat(LEG)
-    return np.concatenate([np.zeros(AHEAD), velocity, np.zeros(LEG + 2 * AHEAD)]).cumsum() * STEP
+    return np.cumsum(STEP * np.concatenate([np.zeros(AHEAD), velocity, np.zeros(LEG + 2 * AHEAD)]))
 
 
 def steer(
@@ -48,4 +48,4 @@ def steer(
         errors.append([swarm.position[plant.accessible].mean() - points[step] for swarm in swarms])
         for swarm, push in zip(swarms, stick, strict=True):
             swarm.step(push)
-    return np.sqrt((np.abs(errors) ** 2).mean(0)).reshape(len(aims), -1)
+    return np.asarray(np.sqrt((np.abs(errors) ** 2).mean(0)).reshape(len(aims), -1))

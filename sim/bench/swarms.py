@@ -41,7 +41,7 @@ class Swarm:
         self._velocity, self._command, self._integral = np.zeros((3, plant.count), complex)
 
     def step(self, steering: complex, dither: Array | float = 0.0) -> None:
-        plant, state, drive = self.plant, np.zeros((self.plant.count, 2, 2), complex), np.zeros((self.plant.count, 2))
+        plant, state = self.plant, np.zeros((self.plant.count, 2, 2), complex)
         state[:, 0, 0], state[:, 1, 0] = self.position, self._integral
         drive = np.outer(steering * plant.accessible + dither, (1, 0))
         weights, limit = plant.gain * plant.graph.adjacency, np.full(drive.shape, plant.speed)

@@ -90,7 +90,7 @@ _KERNELS = [_kernels(steps) for steps in WIDTHS]
 def regress(flights: Flights, data: Bumps, model: Dynamics) -> Regression:
     """By Gauss-Newton from `model`, which also gives the law, and the limits near which rows are left out."""
     count, integrates, pairs = len(flights.ids), model.integral > 0, np.triu_indices(len(flights.ids), 1)
-    free = (data.peaks < np.multiply(NEAR, (model.speed, model.accel))).all(-1)
+    free = np.asarray((data.peaks < np.multiply(NEAR, (model.speed, model.accel))).all(-1))
     usable = data.seen & (free.all(1, keepdims=True) if integrates else free)
     usable = usable if usable.mean() > 0.05 else data.seen  # noise can put every row near a limit
     trust = usable * np.array(WIDTHS)[data.width, None] ** (1.0 + integrates)

@@ -41,7 +41,7 @@ def fit(flights: Flights, like: Model | None = None) -> Fit:
     level = min(LEVEL * (1 + SCORED * STEP / flights.seconds), 0.98)
     drone = mean = _band(sizes[seen], unexplained[seen], level)
     if everyone.any():
-        mean = _band(*(part[:, :, watched].mean(2)[everyone] for part in (sizes, unexplained)), level)
+        mean = _band(sizes[:, :, watched].mean(2)[everyone], unexplained[:, :, watched].mean(2)[everyone], level)
     model = Model(np.array(flights.ids), watched, dynamics, residual, Band(drone, mean, float(sizes[..., -1].max())))
     apart = (errors - errors.mean(2, keepdims=True))[seen]
     return Fit(model, regression, float(1.48 * np.median(np.abs(apart))))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -92,17 +93,12 @@ def identify(flights: Flights, like: Dynamics | None = None) -> tuple[Dynamics, 
     """The best model, and the regression behind its graph. Starting from one `like` it saves half the time."""
     data, trial = coupling.bumps(flights), Trial(flights)
     model = like or _first(flights, data, trial)
-    # The limits were judged beside rough values of the rest.
-    changes = [{name: top} for name, top in trial.tops.items() if trial.climbs or "climb" not in name] + [
-        {"freeze": 0.0}
-    ]
-    lifted = [{name: UNLIMITED} for name in ("speed", "accel")]
-    cost, *others = trial.costs([model, *(model._replace(**change) for change in changes + lifted)])
-    start = model._replace(
-        **{k: v for c, o in zip(lifted, others[-2:], strict=True) if o < WORTH * cost for k, v in c.items()}
-    )
-    for change, other in zip(changes, others, strict=False):
-        model = model._replace(**change) if other < cost else model
+    # The limits were judged beside rough values of the rest. The regression does without any that barely matter.
+    tops = [(name, top) for name, top in trial.tops.items() if trial.climbs or "climb" not in name]
+    changes = [("speed", UNLIMITED), ("accel", UNLIMITED), ("freeze", 0.0), *tops]
+    cost, *others = trial.costs([model, *(_with(model, [change]) for change in changes)])
+    start = _with(model, [change for change, other in zip(changes[:2], others, strict=False) if other < WORTH * cost])
+    model = _with(model, [change for change, other in zip(changes[2:], others[2:], strict=True) if other < cost])
     fit = coupling.regress(flights, data, start)
     options = [model, *_graphs(model, fit, flights)]
     model = trial.best(options, np.array([1.0] * (len(options) - 1) + [OWN_WEIGHTS]))
@@ -144,12 +140,10 @@ def _graphs(model: Dynamics, fit: Regression, flights: Flights) -> list[Dynamics
 def _simplest(model: Dynamics, trial: Trial) -> Dynamics:
     """Without the terms that do not earn their place."""
     plain = {name: Dynamics._field_defaults[name] for name in (*TIMES, *LIMITS)}
-    spare = [{name: value} for name, value in plain.items() if getattr(model, name) != value]
-    spare += [{"offsets": 0 * model.offsets}] * bool(model.offsets.any())
-    cost, *without = trial.costs([model, *(model._replace(**change) for change in spare)])
-    simpler = model
-    for change, other in zip(spare, without, strict=True):
-        simpler = simpler._replace(**change) if other < WORTH * cost else simpler
+    spare = [(name, value) for name, value in plain.items() if getattr(model, name) != value]
+    spare += [("offsets", 0 * model.offsets)] * bool(model.offsets.any())
+    cost, *without = trial.costs([model, *(_with(model, [change]) for change in spare)])
+    simpler = _with(model, [change for change, other in zip(spare, without, strict=True) if other < WORTH * cost])
     simpler = trial.refine(simpler, [name for name in trial.free(simpler) if np.any(getattr(simpler, name))], 2)
     chosen = trial.best([simpler, model], np.array([1, WORTH]))
     return chosen if trial.climbs else chosen._replace(climb_lag=chosen.lag)
@@ -160,6 +154,10 @@ def _tops(flights: Flights) -> dict[str, float]:
     rates = np.concatenate([coupling.rates(episode)[::2].reshape(-1, 2, 3) for episode in flights.episodes])
     sizes = np.stack([np.hypot(rates[..., 0], rates[..., 1]), np.abs(rates[..., 2])], -1).reshape(-1, 4)
     return dict(zip(LIMITS, (np.percentile(sizes, 98, axis=0) + 1e-3).tolist(), strict=True))
+
+
+def _with(model: Dynamics, changes: Sequence[tuple[str, Any]]) -> Dynamics:
+    return model._replace(**dict(changes))
 
 
 def _moved(model: Dynamics, names: Sequence[str], steps: Sequence[float] | Array) -> Dynamics:

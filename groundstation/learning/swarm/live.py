@@ -46,6 +46,10 @@ class Foresight:
         self._given: list[tuple[float, orders.Order]] = []  # since an excitation that may still matter
         self._shown: dict[str, Any] | None = None
 
+    def adopt(self, model: Model | None) -> None:
+        """Here the slots are known, so the offsets that a model has learned from a CSV must not count again."""
+        self.model = model and model._replace(dynamics=model.dynamics._replace(offsets=0 * model.dynamics.offsets))
+
     def note(self, order: orders.Order) -> None:
         if isinstance(order.command, orders.Steer):
             self._steering = order

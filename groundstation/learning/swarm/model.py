@@ -1,7 +1,7 @@
 """A learned swarm: the structure, a GP for what that leaves over, and a band. All of it is plain arrays."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class Model(NamedTuple):
         arrays.save(folder / FILE, KIND, FORMAT, flat)
 
 
-_PARTS = {"dynamics": Dynamics, "residual": Residual, "band": Band}
+_PARTS: dict[str, Any] = {"dynamics": Dynamics, "residual": Residual, "band": Band}
 _SIGNED = "dynamics.offsets", "residual.points", "residual.mean", "residual.covariance"
 _POSITIVE = "residual.lengths", *(f"dynamics.{name}" for name in LIMITS)
 
