@@ -9,6 +9,7 @@ import msgspec
 
 from groundstation import requests
 from groundstation.control import Control
+from groundstation.learning.swarm.live import Foresight
 from groundstation.learning.vehicle.drift import Watch
 from groundstation.learning.vehicle.model import Model
 from groundstation.recording import Recording
@@ -21,6 +22,7 @@ class Desk:
     def __init__(self, station: Station, recording: Recording, models: Mapping[int, Model] | None = None) -> None:
         self.station, self.recording, self.control, self._live = station, recording, Control(), Live(station)
         self.watch = Watch(station.fleet, models or {})
+        self.foresight = Foresight(station)
         self.boxes: dict[int, str] = {}  # how the gathering of each drone's black box stands
         self.changed = asyncio.Event()  # set, and replaced, on each tick
         self._encoded: bytes | None = None
@@ -30,6 +32,7 @@ class Desk:
         ticket = self.station.command(request)
         self.recording.order(ticket, operator)
         self._live.scene.note(ticket.order)
+        self.foresight.note(ticket.order)
         if isinstance(request, requests.Steer):
             self._steered = operator, self.station.now + STEER_LIFE * any(request.velocity)
         return ticket
@@ -55,6 +58,7 @@ class Desk:
         if self.station.time.known:
             self.recording.step(self.station)
             self.watch.step(self.station.news)
+            self.foresight.step()
         changed, self.changed, self._encoded = self.changed, asyncio.Event(), None
         changed.set()
 

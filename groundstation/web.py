@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 from groundstation import api
 from groundstation.control import BusyError
 from groundstation.desk import Desk
+from groundstation.learning.swarm.teacher import Teacher
 from groundstation.station import UnconfirmedError
 from groundstation.worker import Worker
 from onboard.errors import CoveyError
@@ -84,14 +85,18 @@ async def serve(
         return web.FileResponse(PAGE / "index.html")
 
     async def protect(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(headers)
+        for name, value in headers.items():
+            response.headers.setdefault(name, value)
 
     app = web.Application(middlewares=[guard], client_max_size=api.MAX_REQUEST_BYTES)
     app.on_response_prepare.append(protect)
     reader, planner = Worker(), Worker()  # so that viewers' replays never delay the operator's mission
     app.add_routes([web.get("/", page), web.static("/page", PAGE)])
     app.add_routes(api.Archive(recording, bool(desk), reader).routes())
-    app.add_routes(api.Live(desk, planner).routes() if desk else [])
+    if desk:
+        teacher = Teacher(desk)
+        app.add_routes([*api.Live(desk, planner).routes(), *teacher.routes()])
+        app.cleanup_ctx.append(teacher.running)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:

@@ -1,12 +1,13 @@
 // Keyboard, on-screen sticks and gamepad, summed into one velocity. North is up, whichever way the drones face.
 import { byId, clamp } from "./common.js";
-import { send } from "./link.js";
+import { api, send } from "./link.js";
 
 const SPEED = 2, CLIMB = 1; // m/s at full deflection
 const PERIOD = 100; // ms; an order to steer lapses by itself after 500
 const DEAD_ZONE = 0.15;
-const HOLD_BUTTON = 1; // B, or circle
-const KEYS = { ArrowUp: [1, 0, 0], ArrowDown: [-1, 0, 0], ArrowRight: [0, 1, 0], ArrowLeft: [0, -1, 0], KeyW: [0, 0, -1], KeyS: [0, 0, 1] };
+const GUIDE_BUTTON = 0, HOLD_BUTTON = 1; // A, or cross; B, or circle
+const GUIDE = [0, 0, 0]; // an input that asks the station to steer to the goal, for as long as it is held
+const KEYS = { ArrowUp: [1, 0, 0], ArrowDown: [-1, 0, 0], ArrowRight: [0, 1, 0], ArrowLeft: [0, -1, 0], KeyW: [0, 0, -1], KeyS: [0, 0, 1], KeyG: GUIDE };
 
 export class Steering {
   #inputs = new Map(); // north, east and down from −1 to 1, for each key and stick that is held
@@ -15,14 +16,15 @@ export class Steering {
   #moving = false; // whether the station last heard anything but zero
   #sending = false;
 
-  constructor({ allowed, hold, refuse }) {
-    Object.assign(this, { allowed, hold, refuse });
+  constructor({ allowed, hold, goal, refuse }) {
+    Object.assign(this, { allowed, hold, goal, refuse });
     addEventListener("keydown", (event) => this.#key(event));
     addEventListener("keyup", (event) => (event.key === "Meta" ? this.stop() : this.#set(event.code, null))); // Meta hides other keys' release
     for (const name of ["blur", "pagehide", "contextmenu"]) addEventListener(name, () => this.stop());
     document.addEventListener("visibilitychange", () => this.stop());
     this.#stick(byId("stick"), (right, down) => [-down, right, 0]);
     this.#stick(byId("climb"), (right, down) => [0, 0, down]);
+    this.#stick(byId("guide"), () => GUIDE);
     setInterval(() => {
       this.#gamepad();
       this.#send();
@@ -68,8 +70,9 @@ export class Steering {
     const pad = document.hasFocus() && [...(navigator.getGamepads?.() ?? [])].find((found) => found?.mapping === "standard");
     const beyond = (axis = 0) => (Math.sign(axis) * Math.max(Math.abs(axis) - DEAD_ZONE, 0)) / (1 - DEAD_ZONE);
     const push = pad ? [-beyond(pad.axes[1]), beyond(pad.axes[0]), beyond(pad.axes[3])] : [];
-    this.#centred = Boolean(pad) && (this.#centred || !push.some(Boolean));
-    this.#set("gamepad", this.#centred && push.some(Boolean) ? push : null);
+    const input = push.some(Boolean) ? push : pad && pad.buttons[GUIDE_BUTTON]?.pressed ? GUIDE : null;
+    this.#centred = Boolean(pad) && (this.#centred || !input);
+    this.#set("gamepad", this.#centred ? input : null);
     const pressed = Boolean(pad && pad.buttons[HOLD_BUTTON]?.pressed);
     if (pressed && !this.#pressed) this.hold();
     this.#pressed = pressed;
@@ -79,7 +82,8 @@ export class Steering {
     if (!this.allowed()) [this.#inputs, this.#centred] = [new Map(), false];
     const [north, east, down] = [0, 1, 2].map((axis) => clamp([...this.#inputs.values()].reduce((sum, push) => sum + push[axis], 0), -1, 1));
     const size = Math.max(Math.hypot(north, east), 1), velocity = [(SPEED * north) / size, (SPEED * east) / size, CLIMB * down];
-    const moving = velocity.some(Boolean);
+    const point = !velocity.some(Boolean) && [...this.#inputs.values()].includes(GUIDE) && this.goal(); // a stick comes first
+    const moving = Boolean(point) || velocity.some(Boolean);
     byId("stick").firstChild.style.translate = `${(34 * east) / size}px ${(-34 * north) / size}px`;
     byId("climb").firstChild.style.translate = `0 ${34 * down}px`;
     document.body.classList.toggle("steering", moving);
@@ -87,7 +91,7 @@ export class Steering {
     if (this.#sending || !(moving || this.#moving)) return;
     [this.#sending, this.#moving] = [true, moving];
     try {
-      await send({ command: "steer", velocity }, 1);
+      await (point ? api("assist", { point }, 1) : send({ command: "steer", velocity }, 1));
     } catch (error) {
       [this.#inputs, this.#centred] = [new Map(), false];
       if (moving) this.refuse(error);
