@@ -38,7 +38,7 @@ def reply(body: object, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
 
 
-def _name(request: web.Request) -> str:
+def operator_name(request: web.Request) -> str:
     name = request.headers.get("Covey-Operator") or request.query.get("operator") or "unnamed script"
     if len(name) > MAX_NAME or not name.isprintable():
         raise CoveyError(f"Covey-Operator: give a name of at most {MAX_NAME} printable characters")
@@ -49,7 +49,7 @@ def admit(request: web.Request, role: str, desk: Desk | None) -> None:
     """Any request from the operator shows that they are still there."""
     request[ROLE] = role
     if desk and role == "operator":
-        desk.control.touch(time.monotonic(), _name(request))
+        desk.control.touch(time.monotonic(), operator_name(request))
 
 
 class Live:
@@ -77,7 +77,7 @@ class Live:
         return reply(views.preflight(self.station))
 
     async def command(self, request: web.Request) -> web.Response:
-        asked, name = _REQUESTS.decode(await request.read()), _name(request)
+        asked, name = _REQUESTS.decode(await request.read()), operator_name(request)
         ticket = self.desk.operate(asked, name)
         if isinstance(ticket.order.command, Stream):
             return reply({"id": ticket.order.id, "command": ticket.name})
@@ -87,7 +87,7 @@ class Live:
         return reply(ticket.view(self.station.now))
 
     async def control(self, request: web.Request) -> web.Response:
-        action, name = msgspec.json.decode(await request.read(), type=Handover).action, _name(request)
+        action, name = msgspec.json.decode(await request.read(), type=Handover).action, operator_name(request)
         if action == "release":
             self.desk.leave(name)
         else:
@@ -103,7 +103,7 @@ class Live:
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         named = request[ROLE] == "operator" and ("operator" in request.query or "Covey-Operator" in request.headers)
-        name = _name(request) if named else None
+        name = operator_name(request) if named else None
         channel = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, heartbeat=PING, compress=False)
         await channel.prepare(request)
 

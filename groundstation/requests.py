@@ -101,6 +101,10 @@ class Flock(Addressed):
     speed: Rate | None = None
 
 
+class Excite(Addressed):
+    pass
+
+
 class Load(Addressed):
     """One piece of a drone's timed path. Each row is seconds, north, east, down."""
 
@@ -147,5 +151,5 @@ class Place(Addressed):
 
 
 Move = Form | GoTo | Swap | Turn | Place | Flock
-Plain = Hold | Resume | Land | Return | Identify | Repair | Behave
+Plain = Hold | Resume | Land | Return | Identify | Repair | Behave | Excite
 Request = Plain | Move | TakeOff | Steer | Yaw | Drop | Kill | Load | Play | Calibrate | Learn | Follow | Target

@@ -30,6 +30,7 @@ PLAIN: dict[type[requests.Addressed], orders.Command] = {
     requests.Identify: orders.Identify(),
     requests.Repair: orders.Repair(),
     requests.Behave: orders.Behave(),
+    requests.Excite: orders.Excite(),
 }
 
 

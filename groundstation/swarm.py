@@ -71,13 +71,13 @@ class Swarm:
         self._operating = False
         self.patience, self.fleet = patience, msgspec.convert(self.get("fleet"), Fleet)
 
-    def get(self, what: str, body: Row | None = None) -> Any:
+    def get(self, what: str, body: Row | None = None, timeout: float = 15) -> Any:
         """One call of the HTTP API."""
         data = None if body is None else msgspec.json.encode(body, enc_hook=lambda value: value.tolist())
         headers = {"Authorization": f"Bearer {self._token}", "Covey-Operator": OPERATOR}
         request = urllib.request.Request(f"{self._origin}/api/{what}", data, headers)
         try:
-            with self._opener.open(request, timeout=15) as response:
+            with self._opener.open(request, timeout=timeout) as response:
                 return json.load(response)
         except urllib.error.HTTPError as error:
             reply = (
@@ -96,10 +96,7 @@ class Swarm:
 
     def send(self, command: str, to: Iterable[int] = (), **fields: object) -> Row:
         """Give any command, and wait only for the answers."""
-        if not self._operating:
-            self._operating = True
-            atexit.register(self.release)
-        reply: Row = self.get("commands", {"command": command, "to": list(to), **fields})
+        reply = self._operate("commands", {"command": command, "to": list(to), **fields})
         if refused := {drone: why for drone, why in reply.get("answers", {}).items() if why != "accepted"}:
             raise RefusedError(f"{command}: " + ", ".join(f"drone {i} {why}" for i, why in refused.items()), reply)
         return reply
@@ -227,6 +224,44 @@ class Swarm:
     def target(self, north: float, east: float, velocity: Level | None = None) -> None:
         """Report where the target is now. The drones brake 2 s after the last report."""
         self.send("target", point=(north, east), velocity=velocity)
+
+    def excite(self) -> None:
+        """Each drone of the formation circles its slot for 20 s or more, which shows a fit who listens to whom."""
+        self.send("excite", self._among("flying"))
+        while self.get("forecast")["exciting"]:
+            time.sleep(POLL)
+
+    def fit(self) -> Row:
+        """Learn the swarm's dynamics from the flight so far, and forecast by them. Returns the fit's summary."""
+        summary: Row = self.get("model", {}, self.patience)["summary"]
+        return summary
+
+    def forecast(self) -> Row:
+        """Where the drones and their mean will be over the next 5 s, if the stick stays as it is."""
+        reply = self.get("forecast")
+        if reply["lacking"]:
+            raise CoveyError(f"forecast: {reply['lacking']}")
+        forecast: Row = reply["forecast"]
+        return forecast
+
+    def assist(self, north: float, east: float, within: float = 0.5) -> None:
+        """Steer through the learned model, until the accessible drones' mean is there and forecast to stay."""
+        deadline = time.monotonic() + self.patience
+        try:
+            while self._operate("assist", {"point": (north, east)})["distance"] > within:
+                if time.monotonic() > deadline:
+                    raise CoveyError("assist did not finish: the way may be blocked; try `go_to`, which finds a route")
+                time.sleep(POLL)
+        finally:
+            with contextlib.suppress(CoveyError):  # steering lapses anyway
+                self.send("steer", velocity=(0, 0, 0))
+
+    def _operate(self, what: str, body: Row) -> Row:
+        if not self._operating:
+            self._operating = True
+            atexit.register(self.release)
+        reply: Row = self.get(what, body)
+        return reply
 
     def _upload(self, paths: dict[int, Array]) -> Row:
         """Returns the fields that name these rows in an order."""

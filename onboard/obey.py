@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from onboard import orders
+from onboard.behaviours import excitation
 from onboard.behaviours.calibration import Calibration
 from onboard.behaviours.flocking.member import InFlock
 from onboard.behaviours.formation import InFormation
@@ -84,6 +85,8 @@ class Obedience:
         if (answer := self._begin(now, order, vehicle)) == Answer.ACCEPTED:
             self._held = self._held or order.id if event == Event.HOLD else None
             self.task.steer_until = 0
+            if self.task.formation:
+                self.task.formation.excited = None
             self.supervisor.handle(now / 1000, {event})
         return answer
 
@@ -142,6 +145,15 @@ class Obedience:
                 loaded = self._loaded(order, mission, counts)
                 if loaded is None or not self.task.learner.study(of_rows(loaded)):
                     return Answer.NOT_LOADED
+            case orders.Excite():
+                formation = self.task.formation
+                if not (formation and self.supervisor.phase == Phase.FLYING):
+                    return Answer.WRONG_PHASE
+                if len(order.to) > excitation.MAX_DRONES:
+                    return Answer.BAD_FORMATION
+                if order.id < self._newest.get(Event, 0):
+                    return Answer.SUPERSEDED
+                formation.excited = order
             case orders.Yaw(degrees):
                 self.task.yaw = math.remainder(math.radians(degrees), math.tau)
             case orders.Identify():

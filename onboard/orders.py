@@ -88,6 +88,10 @@ class Flock(Verb, frozen=True):
     range: Length
 
 
+class Excite(Verb, frozen=True):
+    """Circle the slot for a short while, so that the station can learn the formation's graph."""
+
+
 class Load(Verb, frozen=True):
     mission: int
     first: Annotated[int, msgspec.Meta(ge=0)]  # row
@@ -125,7 +129,7 @@ class Target(Stream, frozen=True):
 
 
 Tracked = Load | Play | Calibrate | Learn | Follow | Target
-Free = Behave | Flock
+Free = Behave | Flock | Excite
 Command = TakeOff | Hold | Resume | Land | Steer | Go | Drop | Return | Yaw | Identify | Kill | Repair | Free | Tracked
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from groundstation import service, web
 from groundstation.cli import between, say
 from groundstation.commands.init import add_fleet_file
+from groundstation.learning.swarm import model
 from onboard import fleetfile
 from onboard.keys import Keys
 
@@ -17,6 +18,10 @@ def add_station(parser: argparse.ArgumentParser, port: int = web.PORT, record: P
     parser.add_argument("--port", type=between(0, 65535), default=port, help="for the page; 0 takes any free one")
     parser.add_argument("--record", type=Path, default=record, metavar="FOLDER", help="where to keep the recording")
     parser.add_argument("--headless", action="store_true", help="don't open a browser")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="FIT", help="forecast from the start, by what `covey fit` wrote")
 
 
 def open_browser(url: str, args: argparse.Namespace) -> None:
@@ -35,15 +40,18 @@ def announce(running: service.Service, args: argparse.Namespace) -> None:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
     add_station(parser)
+    add_model(parser)
     explanation = "this machine's address on a tablet's network; the page is not encrypted there. Default: loopback"
     parser.add_argument("--host", default=web.LOOPBACK, metavar="ADDRESS", help=explanation)
 
 
 def run(args: argparse.Namespace) -> None:
     fleet, keys = fleetfile.load(args.fleet), Keys.load(args.fleet.parent)
+    learned = args.model and model.load(args.model)
 
     async def main() -> None:
         async with service.serve(fleet, keys, args.record, args.port, args.fleet, args.host) as running:
+            running.foresight.adopt(learned)
             announce(running, args)
             await running.run(itertools.repeat(None))
 

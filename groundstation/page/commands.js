@@ -157,7 +157,7 @@ export class Commands {
     }
   }
 
-  show(role) {
+  show(role, hint) {
     const { fleet, history: { state }, chosen } = this.live(), holder = state.operator, form = byId("form");
     const who = holder === me ? "You are in control" : holder ? `${holder} is in control` : "Nobody is in control";
     write(byId("operator"), role === "viewer" ? `Watching · ${who}` : who);
@@ -166,7 +166,7 @@ export class Commands {
     for (const button of document.querySelectorAll("[data-chosen], #everyone")) button.hidden = !chosen.size;
     if (!form.spacing.defaultValue) [form.spacing.defaultValue, form.shape.value] = [fleet.formation.spacing, fleet.formation.shape];
     const idle = document.body.classList.contains("steering") && !state.drones.some((drone) => aloft(drone) && drone.group && !state.routes[drone.id]);
-    const prompt = this.aiming ? `Click where ${this.whom} should go` : idle ? "Steering moves a formation or a flock: start one first" : this.#progress;
+    const prompt = this.aiming ? `Click where ${this.whom} should go` : idle ? "Steering moves a formation or a flock: start one first" : this.#progress || hint;
     write(byId("prompt"), prompt);
     byId("prompt").hidden = !prompt;
   }

@@ -20,6 +20,8 @@ export async function api(path, body, patience = 8) {
   return reply;
 }
 
+export const address = (path) => `/api/${path}?${new URLSearchParams({ token })}`;
+
 // Answers come by the stream. A request that waited for them could hold a connection that Hold needs.
 export const send = (body, patience) => api("commands?wait=false", body, patience);
 

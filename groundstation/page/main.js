@@ -5,6 +5,7 @@ import { drawHeights, drawPlot } from "./charts.js";
 import { Commands, refuse } from "./commands.js";
 import { byId, capital, duration, least, write } from "./common.js";
 import { History } from "./history.js";
+import { Learning } from "./learning.js";
 import { Stream, api } from "./link.js";
 import { drawPlan, outline } from "./plan.js";
 import { Replay } from "./replay.js";
@@ -38,15 +39,18 @@ async function firstSession() {
 onhashchange = () => location.reload(); // a new token
 const session = await firstSession(), operates = session.live && session.role === "operator";
 const stream = session.live && new Stream((state) => history.add(state));
-const live = () => ({ fleet: stream.fleet, history, lag: stream.lag, chosen, layers });
+const live = () => ({ fleet: stream.fleet, history, lag: stream.lag, chosen, layers, ...learning.shown });
 const shown = () => (replay.flight ? { fleet: replay.flight.fleet, history: replay.history, lag: 0, chosen, layers } : live());
 const commands = new Commands(live, () => steering.stop());
 const steering = new Steering({
   allowed: () => operates && !stream.lost && !replay.flight && !byId("dialog").open,
   hold: () => operates && commands.everyone("hold").catch(refuse),
+  goal: () => learning.goal,
   refuse,
 });
+const learning = new Learning(commands, session.live);
 const camera = new Camera(byId("plan"), (point) => {
+  if (learning.choosing) return learning.choose(point);
   if (commands.aiming) return commands.goTo(point).catch(refuse);
   const away = ({ position }) => Math.hypot(position[0] - point[0], position[1] - point[1]) * camera.scale;
   const nearest = least(shown().history.state?.drones.filter((drone) => drone.position) ?? [], away);
@@ -82,7 +86,7 @@ function refresh() {
   banner(lost ? `NO CONNECTION TO THE STATION.${age} ${capital(stream.failure || "reconnecting")}.` : "");
   showAlerts(history.state && live(), lost, replay.flight && view.history.state && view);
   if (history.state) {
-    commands.show(session.role);
+    commands.show(session.role, learning.prompt);
     showBoxes(history.state.boxes);
   }
   if (!view.history.state) return;
@@ -98,9 +102,9 @@ function animate(now, before = now) {
   requestAnimationFrame((next) => animate(next, now));
   const view = shown(), { state } = view.history;
   if (!state) return;
-  if (camera.following && !commands.aiming) { // the ground must not move under a click
+  if (camera.following && !commands.aiming && !learning.choosing) { // the ground must not move under a click
     const points = state.drones.flatMap((drone) => [drone.position, drone.slot]);
-    camera.frame([...points, ...Object.values(state.routes).flat()].filter(Boolean), 1 - Math.exp((before - now) / 400));
+    camera.frame([...points, view.goal, view.forecast?.mean.at(-1), ...Object.values(state.routes).flat()].filter(Boolean), 1 - Math.exp((before - now) / 400));
   }
   drawPlan(byId("plan"), camera, view);
   drawn.count += 1;

@@ -2,6 +2,7 @@
 import { suspects } from "./alerts.js";
 import { BLUE, GREEN, GREY, GRID, INK, OLD, ORANGE, PURPLE, RED, SOFT } from "./common.js";
 import { blank, colour, duration, label, line, marker, round, stroke } from "./common.js";
+import { drawForecast } from "./forecast.js";
 
 const TRAIL = 80, TRAIL_POINTS = 2000; // states in one trail, and points in all of them
 const CROWD = 60; // drones in view beyond which only those of note are labelled
@@ -24,6 +25,7 @@ export function drawPlan(canvas, camera, view) {
   grid(sheet, cell);
   fence(sheet);
   for (const [name, draw] of Object.entries({ stops, links, routes, trails, slots })) if (view.layers.has(name)) draw(sheet);
+  drawForecast(sheet);
   for (const draw of drones.size > CROWD ? [aircraft, mean, closest] : [closest, mean, aircraft]) draw(sheet);
   const [left, right, y] = [16, 16 + cell * scale, height - 14];
   line(pen, [[left, y - 6], [left, y], [right, y], [right, y - 6]], INK, 2);

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from groundstation.cli import between, say
 from groundstation.commands.init import add_fleet_file
-from groundstation.commands.station import add_station, announce
+from groundstation.commands.station import add_model, add_station, announce
+from groundstation.learning.swarm import model
 from onboard import fleetfile
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
@@ -43,15 +44,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_firmware(parser)
     add_faults(parser)
     add_station(parser)
+    add_model(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     fleet, real = fleetfile.load(args.fleet), binaries(args)
+    learned = args.model and model.load(args.model)
     if unused := set(real) - {fleet.airframe(index).autopilot for index in range(len(fleet.drones))}:
         raise CoveyError(f'{args.fleet}: no drone uses --{min(unused)}; set autopilot = "{min(unused)}" in an airframe')
 
     async def main() -> None:
         async with rehearse(fleet, setup(args, fleet, real, args.fleet)) as rehearsal:
+            rehearsal.service.foresight.adopt(learned)
             announce(rehearsal.service, args)
             say("Ctrl-C stops everything.")
             await rehearsal.service.run(rehearsal.watch())
