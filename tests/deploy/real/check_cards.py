@@ -22,11 +22,12 @@ ARM = """
 mount -t binfmt_misc none "$2/binfmt"
 grep ^: /usr/lib/binfmt.d/qemu-aarch64.conf > "$2/binfmt/register"
 """
+# A Pi 4's processor. qemu's default has pointer authentication, whose emulation makes every tick late.
 ENTER = """
 mkdir -p "$1/opt" "$1/mnt"
 for folder in opt var mnt; do mount --bind "$2/$folder" "$1/$folder"; done
 for folder in dev proc; do mount --rbind /$folder "$1/$folder"; done
-exec chroot "$1" /usr/bin/env -i PATH=/usr/bin:/usr/sbin /bin/sh -ec "$3"
+exec chroot "$1" /usr/bin/env -i PATH=/usr/bin:/usr/sbin QEMU_CPU=cortex-a72 /bin/sh -ec "$3"
 """
 UNPACK = """
 import json, pathlib, sys, zipfile
@@ -36,6 +37,17 @@ parcel, store = zipfile.ZipFile(sys.path[0]), Store(pathlib.Path("/opt/covey"), 
 contents = json.load(open("/mnt/covey-secrets.json"))["contents"]
 store.commit(store.build(json.loads(parcel.read("request.json"))["release"], contents, parcel), back=False)
 (store.root / "start").write_bytes(parcel.read("deploy/board/files/start"))
+"""
+# An emulated agent on a busy machine can stall. It then holds, as it should, and needs the order again.
+FLY = """
+import contextlib, time
+from onboard.errors import CoveyError
+swarm.take_off(4)
+for _ in range(5):
+    with contextlib.suppress(CoveyError):
+        swarm.go_to(8, 0, 4)
+        break
+    time.sleep(2)
 """
 
 
@@ -141,18 +153,14 @@ def test_the_arm_bundle_installs_with_no_network_and_flies_over_a_serial_port(tm
         (boot / "unpack.py").write_text(UNPACK)
         done = offline("arm64", tmp_path, "python3 -IB /mnt/unpack.py; uname -m")
         assert done.stdout == "aarch64\n", done.stderr
-        command = (
-            "ip",
-            "netns",
-            "exec",
-            site.drones[1].namespace,
-            *inside("arm64", tmp_path, "exec sh /opt/covey/start"),
-        )
+        assert any(tmp_path.glob("opt/covey/wheels/*/onboard/**/*.npz"))
+        start = inside("arm64", tmp_path, "exec sh /opt/covey/start")
+        command = "ip", "netns", "exec", site.drones[1].namespace, *start
         with subprocess.Popen(command, start_new_session=True) as agent, contextlib.ExitStack() as stack:
             stack.callback(os.killpg, agent.pid, signal.SIGKILL)
             autopilot = site.wires.autopilots[0]
             with site.station():
-                site.script("swarm.take_off(4); swarm.go_to(8, 0, 4)")
+                site.script(FLY)
                 assert autopilot.truth == pytest.approx([8, 0, -4], abs=1)
                 site.script("swarm.land()")
             assert not autopilot.armed

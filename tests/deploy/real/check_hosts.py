@@ -187,17 +187,5 @@ def test_after_a_rotation_the_lost_drone_is_neither_trusted_nor_heard(site):
     assert keys == [load_mesh_keys(site.folder), old] != [old, old]
     assert "no frame of it opens" in site.drones[1].run("covey-doctor", check=False)
     assert "lost" in site.deploy("update", "--id", 2)["failure"]
-    assert (
-        "lost"
-        in site.deploy(
-            "install",
-            "--id",
-            2,
-            "--user",
-            USER,
-            "--sudo-password",
-            "--bundle",
-            packed(platform.machine()),
-            typed=PASSWORD + "\n",
-        )["failure"]
-    )
+    install = "install", "--id", 2, "--user", USER, "--sudo-password", "--bundle", packed(platform.machine())
+    assert "lost" in site.deploy(*install, typed=PASSWORD + "\n")["failure"]

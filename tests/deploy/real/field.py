@@ -17,6 +17,7 @@ from tests.deploy.real.roots import root
 from tests.deploy.support import Wires, fleet_folder
 
 USER, PASSWORD, DIALOUT = "pilot", "a password", 20
+CONNECT = "import signal; from groundstation.swarm import Swarm; signal.alarm(120); swarm = Swarm()"
 # The overlay is mounted in a namespace of its own, so it goes when the companion does.
 BOOT = """
 mount -t overlay overlay -o "lowerdir=$1,upperdir=$2/upper,workdir=$2/work" "$2/root"
@@ -148,7 +149,7 @@ class Field:
 
     def script(self, code):
         """Run some lines with `swarm` connected to the station."""
-        process = self.start("-c", f"from groundstation.swarm import Swarm\nswarm = Swarm()\n{code}")
+        process = self.start("-c", f"{CONNECT}\n{code}")
         out, errors = process.communicate()
         assert not process.returncode, errors
         return out

@@ -13,6 +13,11 @@ from tests.deploy.real.roots import changed, packed
 DRONES = 10
 
 
+def cpu(site):
+    """Seconds so far on all the drones together, with their running agents."""
+    return sum(int((drone.group / "cpu.stat").read_text().split()[1]) for drone in site.drones.values()) / 1e6
+
+
 def main():
     figures = {f"bundle_{arch}_mb": packed(arch).stat().st_size / 1e6 for arch in ("aarch64", "x86_64")}
     with tempfile.TemporaryDirectory() as folder, field(Path(folder), DRONES) as site:
@@ -25,9 +30,9 @@ def main():
             "update_every_wheel": ["update", "--bundle", changed(old, Path(folder, "all.zip"), "# newer", b"newer")],
             "status": ["status"],
         }.items():
-            began = time.monotonic()
+            began, used = time.monotonic(), cpu(site)
             site.succeed(*arguments)
-            figures[f"{name}_s"] = time.monotonic() - began
+            figures |= {f"{name}_s": time.monotonic() - began, f"{name}_cpu_s": cpu(site) - used}
             site.settle()
         drone, *others = site.drones.values()
         for other in others:
