@@ -1,0 +1,50 @@
+"""The fleet file's choice of avoidance: the look-ahead, the network, or both. The filter and the gate follow each."""
+
+import numpy as np
+
+from onboard.fleet import Fleet
+from onboard.safety import learned
+from onboard.safety.fence import Airspace
+from onboard.safety.guard import Guard, Traffic, Want
+from onboard.safety.network import Weights
+from onboard.vectors import LEVEL, Array, capped
+
+CALM, URGENT = 0.3, 0.15  # of the barrier h: the network begins to take over from the look-ahead, and has done so
+
+
+class LearnedGuard(Guard):
+    weights: Weights
+    delay = 0.0  # s, usual, from a neighbour's state to the first effect of a command
+
+    def steer(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> Array:
+        wanted = super().steer(elapsed, want, traffic, leased)
+        level, chosen = self.bodies[:, LEVEL], np.ones(len(wanted), bool)
+        if self.detours:  # the look-ahead has planned round peers, and only what won't give way can surprise it
+            chosen = np.bincount(traffic.owner, traffic.plans["burden"] == 1, len(wanted)) > 0
+            if not chosen.any():
+                return wanted
+        others, owner = self._in_sight(want, traffic, chosen)
+        once = distinct(others)
+        planned = capped(wanted[:, LEVEL], level["speed"])
+        push, barrier = learned.advice(self.weights, level, planned, others[once], owner[once], elapsed + self.delay)
+        if self.detours:
+            push *= np.clip((CALM - barrier) / (CALM - URGENT), 0.0, 1.0)
+        wanted[:, LEVEL] = capped(planned + push, np.maximum(self.plans["cruise"], np.abs(planned)))
+        return wanted
+
+
+def distinct(plans: Array) -> Array:
+    """Which plans are an aircraft's first. A pursuer has a second, for flying straight on."""
+    return np.asarray(plans["quarry"] > -np.inf) | (plans["chase"] == 0)
+
+
+def guard_for(fleet: Fleet, index: int, kinds: Array, airspace: Airspace) -> Guard:
+    """The guard of one drone of the fleet."""
+    safety, settings = fleet.safety, fleet.avoidance
+    arguments = kinds[[index]], kinds, airspace, safety.separation, safety.stacking is not None
+    if settings.method == "analytic":
+        return Guard(*arguments)
+    guard = LearnedGuard(*arguments)
+    guard.weights = learned.unpacked(settings.packed or learned.read(learned.SHIPPED))
+    guard.detours, guard.delay = settings.method == "both", safety.link_delay + fleet.airframe(index).delay
+    return guard

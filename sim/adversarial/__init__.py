@@ -1,0 +1,1 @@
+"""Training and testing the learned barrier against bad actors, which exist only here, in simulation."""
