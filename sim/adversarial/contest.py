@@ -161,6 +161,7 @@ class Contest:
         mine, wanted, drone = level[:first], want.velocity[: self.bad, LEVEL], np.arange(len(level))[:, None, None]
         limits = mine["speed"], mine["accel"], mine["lag"], self.world.tick + self.delay
         offset, keep = level["position"][:, None] - mine["position"], self.world.separation + mine["margin"]
+        keep = np.broadcast_to(keep, offset.shape)
         seen = Neighbours(offset, level["velocity"][:, None], keep, (1 + (drone < first)) / 2, drone != drone[:first, 0])
         return Own(mine["velocity"], mine["command"], wanted.reshape(mine.shape), *limits), seen
 
