@@ -4,9 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from onboard import arrays
 from onboard.errors import CoveyError, naming
+from onboard.fleet import Fleet
 from onboard.safety.network import WIDTH, Neighbours, Own, Weights, evaluate, shapes
 from onboard.safety.plans import beside
 from onboard.vectors import Array
@@ -16,6 +18,7 @@ SHIPPED = Path(__file__).with_name("barrier.npz")
 NEAREST = 16
 LARGEST = 1e3  # of any weight; trained ones are under 10
 _PACKED = np.dtype([(name, "<f4", shape) for name, shape in shapes(WIDTH).items()])
+_OWN = list(Own._fields[:-2])  # those that a body holds
 _REMEDY = "give a file that `covey train barrier` wrote"
 
 
@@ -29,6 +32,19 @@ def read(path: Path) -> bytes:
             packed[name] = stored[name]
         unpacked(packed.tobytes())
     return packed.tobytes()
+
+
+def with_weights(fleet: Fleet, folder: Path) -> Fleet:
+    """The fleet, carrying the weights that its file names."""
+    settings = fleet.avoidance
+    with naming("avoidance.weights"):
+        if settings.weights and settings.method == "analytic":
+            raise CoveyError('the analytic method has none; set method to "learned" or "both", or remove them')
+        if settings.packed:
+            unpacked(settings.packed)
+        elif settings.weights:
+            return replace(fleet, avoidance=replace(settings, packed=read(folder / settings.weights)))
+    return fleet
 
 
 @cache
@@ -54,13 +70,13 @@ def advice(
     if others["span"].any():  # the region of a silent peer
         offset = -beside(0 * offset, offset, others["span"])
     keep, burden = others["margin"] + level["margin"][owner], others["burden"]
-    if len(level) > 1 or len(owner) > NEAREST:
-        rows = _nearest(np.abs(offset) - keep, owner, len(level))
-        seen = Neighbours(offset[rows], velocity[rows], keep[rows], burden[rows], rows >= 0)
-    else:
-        seen = Neighbours(offset[:, None], velocity[:, None], keep[:, None], burden[:, None], np.ones(1, bool))
-    own = Own(level["velocity"], level["command"], wanted, level["speed"], level["accel"], level["lag"], tick)
-    push, barrier = evaluate(np, weights, own, seen)
+    if len(level) == 1 and len(owner) <= NEAREST:  # in flight, where scalars and flat arrays save a third of the time
+        own = Own._make((*level[_OWN].item(), wanted.item(), tick))
+        push, barrier = evaluate(np, weights, own, Neighbours(offset, velocity, keep, burden, True))
+        return np.array([push]), barrier.min(keepdims=True)
+    rows = _nearest(np.abs(offset) - keep, owner, len(level))
+    seen = Neighbours(offset[rows], velocity[rows], keep[rows], burden[rows], rows >= 0)
+    push, barrier = evaluate(np, weights, Own._make((*(level[name] for name in _OWN), wanted, tick)), seen)
     return push, barrier.min(0, where=seen.present, initial=np.inf)
 
 

@@ -10,6 +10,7 @@ from onboard.safety.network import Weights
 from onboard.vectors import LEVEL, Array, capped
 
 CALM, URGENT = 0.3, 0.15  # of the barrier h: the network begins to take over from the look-ahead, and has done so
+NOTICEABLE = 0.1  # share of its speed by which the network must bend a drone's course for that to count as a detour
 
 
 class LearnedGuard(Guard):
@@ -17,7 +18,7 @@ class LearnedGuard(Guard):
     delay = 0.0  # s, usual, from a neighbour's state to the first effect of a command
 
     def steer(self, elapsed: float, want: Want, traffic: Traffic, leased: Array) -> Array:
-        wanted = super().steer(elapsed, want, traffic, leased)
+        wanted, plans = super().steer(elapsed, want, traffic, leased), self.plans
         level, chosen = self.bodies[:, LEVEL], np.ones(len(wanted), bool)
         if self.detours:  # the look-ahead has planned round peers, and only what won't give way can surprise it
             chosen = np.bincount(traffic.owner, traffic.plans["burden"] == 1, len(wanted)) > 0
@@ -29,7 +30,10 @@ class LearnedGuard(Guard):
         push, barrier = learned.advice(self.weights, level, planned, others[once], owner[once], elapsed + self.delay)
         if self.detours:
             push *= np.clip((CALM - barrier) / (CALM - URGENT), 0.0, 1.0)
-        wanted[:, LEVEL] = capped(planned + push, np.maximum(self.plans["cruise"], np.abs(planned)))
+        wanted[:, LEVEL] = capped(planned + push, np.maximum(plans["cruise"], np.abs(planned)))
+        if not self.detours:  # a detour of one tick tells peers and the operator that it is avoiding
+            bent = (np.abs(push) > NOTICEABLE * level["speed"]) & (plans["wait"] < elapsed)
+            plans["detour"][bent], plans["wait"][bent] = wanted[bent, LEVEL], elapsed / 2
         return wanted
 
 

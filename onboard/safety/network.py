@@ -21,10 +21,10 @@ class Own(NamedTuple):
 
     velocity: Array
     command: Array
-    wanted: Array  # the velocity that it would fly if it were alone
     speed: Array  # its limits
     accel: Array
     lag: Array
+    wanted: Array  # the velocity that it would fly if it were alone
     tick: Array | float
 
 
@@ -35,7 +35,7 @@ class Neighbours(NamedTuple):
     velocity: Array
     keep: Array  # m to stay away from it
     burden: Array  # its share of doing so: a half between equals, and all if it doesn't cooperate
-    present: Array  # false where a drone has fewer than k
+    present: Array | bool  # false where a drone has fewer than k
 
 
 def shapes(width: int) -> dict[str, tuple[int, int]]:
@@ -73,7 +73,7 @@ def evaluate(xp: Any, weights: Weights, own: Own, others: Neighbours, sight: flo
     """
     seconds, distance = response(own.speed, own.accel, own.lag, own.tick), size(xp, others.offset)
     length, bearing = own.speed * seconds, others.offset * (1 / distance)
-    gap, one = (distance - others.keep) / length, xp.ones_like(distance)
+    gap, one = (distance - others.keep) / length, xp.ones(distance.shape)
     back, aside = bearing.conj() * (1 / own.speed), bearing * 1j
     vectors = [back * vector for vector in (own.velocity, own.command, own.wanted, others.velocity - own.velocity)]
     scalars = [
@@ -98,10 +98,10 @@ def evaluate(xp: Any, weights: Weights, own: Own, others: Neighbours, sight: flo
         pushes: Array = (bearing * (weight * along) + aside * (weight * across)).sum(0)
         return pushes * (1 / (1 + weight.sum(0)))
 
-    features = xp.stack([*(vector.real for vector in vectors), *(vector.imag for vector in vectors), *scalars])
+    features = xp.array([*(vector.real for vector in vectors), *(vector.imag for vector in vectors), *scalars])
     hidden = xp.maximum(layer("first", features), 0.0)
     crowd = mean(*layer("gather", hidden)) * bearing.conj()  # how each neighbour hears of the others
-    hidden = layer("second", hidden) + layer("context", xp.stack([crowd.real, crowd.imag]))
+    hidden = layer("second", hidden) + layer("context", xp.array([crowd.real, crowd.imag]))
     hidden = xp.maximum(layer("third", xp.maximum(hidden, 0.0)), 0.0)
     score, along, across, allowance = layer("answer", hidden)
     allowance = (allowance + xp.sqrt(allowance**2 + 0.01)) / 2

@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
     safe: Array  # share of the steps with no touch now or SOON
     untouched: Array
     clear_of_peers: Array  # not touched by a good drone
-    arrived: Array
+    arrival: Array  # s, or infinity
     distance: Array  # m from the goal at the end
 
 
@@ -77,7 +77,7 @@ class Contest:
         world, count, bad = self.world, len(self.goals), self.bad
         wind = Wander(np.random.default_rng(seed), count, self.bodies["margin"][-1], GUSTS)
         live, (safe, steps, distance) = np.ones(count, bool), np.zeros((3, count))
-        touched, by_peer, arrived = np.zeros((3, count), bool)
+        (touched, by_peer), arrival = np.zeros((2, count), bool), np.full(count, np.inf)
         for tick in range(world.ticks):
             self.step()
             velocity = self.level["command" if world.disguised else "velocity"]
@@ -89,11 +89,12 @@ class Contest:
             unsafe = one[np.abs(offset + along(-offset, closing)) < world.separation]
             safe, steps = safe + live * (np.bincount(unsafe, minlength=count) == 0), steps + live
             distance = np.where(live, np.abs(self.goals - truth), distance)
-            arrived |= live & (distance < world.arrived[0]) & (np.abs(velocity) < world.arrived[1])
+            there = live & (distance < world.arrived[0]) & (np.abs(velocity) < world.arrived[1])
+            arrival[there & np.isinf(arrival)] = (tick + 1) * world.tick
             live &= (distance.reshape(self.shape).mean(0) >= world.enough)[self.episode]
-            if not live.any():
+            if not live.any() or (not bad and there.all()):
                 break
-        good = (part[bad:].reshape(-1, self.shape[1]) for part in (~touched, ~by_peer, arrived, distance))
+        good = (part[bad:].reshape(-1, self.shape[1]) for part in (~touched, ~by_peer, arrival, distance))
         return Outcome((safe / steps).reshape(self.shape), *good)
 
     def step(self) -> None:
@@ -150,7 +151,9 @@ class Contest:
         motion = np.array([level["position"] + level["velocity"] * age, level["velocity"]])
         grid, first, owner, other = motion.reshape(2, *self.shape), bad // self.shape[1], owner[~peer], other[~peer]
         # Every drone of an episode has the same tracks, so one of them judges for all which are pursuers.
-        chase = [judge.watch(world.tick, grid[:, :first, e], grid[:, first:, e]) for e, judge in enumerate(self.pursuit)]
+        chase = [
+            judge.watch(world.tick, grid[:, :first, e], grid[:, first:, e]) for e, judge in enumerate(self.pursuit)
+        ]
         apart = np.sort(np.abs(grid[0, first:, None] - grid[0, :first]).reshape(-1, bad), 0)[:2, other]
         quarry = np.where(np.abs(motion[0, other] - motion[0, owner]) > apart[0], apart[0], apart[-1])
         keep, chase = np.full(len(owner), world.separation), np.transpose(chase).ravel()[other]
@@ -159,11 +162,13 @@ class Contest:
     def _seen_by_bad_actors(self, want: Want) -> tuple[Own, Neighbours]:
         level, first = self.level.reshape(self.shape), self.bad // self.shape[1]
         mine, wanted, drone = level[:first], want.velocity[: self.bad, LEVEL], np.arange(len(level))[:, None, None]
-        limits = mine["speed"], mine["accel"], mine["lag"], self.world.tick + self.delay
+        state = mine["velocity"], mine["command"], mine["speed"], mine["accel"], mine["lag"]
         offset, keep = level["position"][:, None] - mine["position"], self.world.separation + mine["margin"]
         keep = np.broadcast_to(keep, offset.shape)
-        seen = Neighbours(offset, level["velocity"][:, None], keep, (1 + (drone < first)) / 2, drone != drone[:first, 0])
-        return Own(mine["velocity"], mine["command"], wanted.reshape(mine.shape), *limits), seen
+        seen = Neighbours(
+            offset, level["velocity"][:, None], keep, (1 + (drone < first)) / 2, drone != drone[:first, 0]
+        )
+        return Own(*state, wanted.reshape(mine.shape), self.world.tick + self.delay), seen
 
     def _pairs(self, position: Array, reach: float) -> Array:
         """Both orders of each pair of one episode that is within `reach`, as two arrays of which the first ascends."""

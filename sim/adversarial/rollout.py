@@ -4,8 +4,8 @@ Pairs are (other, drone, episode). With h the barrier of a pair, training asks t
 
     h < 0 where the pair is about to touch,    h > 0 where it is not,    h(t + dt) ≥ e^(−DECAY·dt)·h(t) where h ≥ 0.
 
-The last is met by changing the barrier and, through the dynamics, the policy. Touches soon become too rare to learn from,
-so h is also drawn to just under the least clearance to come. Clearance and progress are priced too.
+The last is met by changing the barrier and, through the dynamics, the policy. Touches soon become too rare to learn
+from, so h is also drawn to just under the least clearance to come. Clearance and progress are priced too.
 """
 
 from functools import reduce
@@ -39,7 +39,7 @@ class Scores(NamedTuple):
 
 
 def fly(policy: Weights, opponent: Weights, episodes: Episodes, gusts: Any) -> tuple[Scores, Episodes]:
-    """Vectors are `Split`. `gusts` holds a velocity for each step, drone and episode, in units of the wind's strength."""
+    """Vectors are `Split`. `gusts` holds a velocity for each step, drone and episode, as a share of the wind."""
     e: Any = episodes
     keep, others = e.radius[:, None] + e.radius, ~jnp.eye(DRONES, dtype=bool)[..., None]
     burden = jnp.where(e.noticed[:, None], 1.0, e.accel**2 / (e.accel**2 + e.accel[:, None] ** 2))
@@ -56,7 +56,7 @@ def fly(policy: Weights, opponent: Weights, episodes: Episodes, gusts: Any) -> t
         left = e.goal - position - velocity * e.lag
         distance, ease = size(jnp, left), e.accel * e.tick
         wanted = left * (jnp.minimum(jnp.sqrt(ease**2 + 2 * e.accel * distance) - ease, e.speed) / distance)
-        own = Own(velocity, command, wanted, e.speed, e.accel, e.lag, e.tick)
+        own = Own(velocity, command, e.speed, e.accel, e.lag, wanted, e.tick)
         seen = Neighbours((was + heard * e.tick)[:, None] - position, heard[:, None], keep, burden, others)
         push, barrier = evaluate(jnp, policy, own, seen)
         offset, sides = position[:, None] - position[:MOST_BAD], (1 + e.bad[:, None]) / 2
@@ -101,7 +101,9 @@ def _depth(gap: Any, buffer: Any) -> Any:
     return jnp.where(depth < 1, depth**2, 2 * depth - 1)
 
 
-def _score(e: Episodes, keep: Any, others: Any, position: Any, velocity: Any, command: Any, push: Any, h: Any) -> Scores:
+def _score(
+    e: Episodes, keep: Any, others: Any, position: Any, velocity: Any, command: Any, push: Any, h: Any
+) -> Scores:
     good, hunting = ~e.bad, e.bad & ~e.blind
     mine, offset = others & good, position[:, :, None] - position[:, None]
 

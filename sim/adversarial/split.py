@@ -1,4 +1,4 @@
-"""Complex vectors held as two real arrays. XLA does not vectorise complex arithmetic, so training is faster on these."""
+"""Complex vectors held as two real arrays. XLA does not vectorise complex arithmetic, so these train faster."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

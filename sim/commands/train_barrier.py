@@ -6,7 +6,7 @@ from pathlib import Path
 from groundstation.cli import between
 from onboard.errors import CoveyError
 
-ROUNDS, UPDATES = 40, 300
+ROUNDS, UPDATES = 30, 300
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     side = parser.add_mutually_exclusive_group()
     side.add_argument("--cooperative", action="store_true", help="train without bad actors, for comparison")
     side.add_argument(
-        "--against", type=Path, nargs="+", default=[], metavar="FILE", help="train only bad actors, to test these weights"
+        "--against", type=Path, nargs="+", default=[], metavar="FILE", help="train only bad actors, against these"
     )
 
 
