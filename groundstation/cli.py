@@ -26,11 +26,12 @@ COMMANDS = {
     "replay": ("groundstation.commands.replay", "feed a black box through the agent, and compare its decisions"),
     "fit": ("groundstation.commands.fit", "learn how a swarm and its vehicles respond, from a log"),
     "sim": ("sim.commands.sim", "fly a scenario faster than real time, and draw it"),
+    "campaign": ("sim.commands.campaign", "fly many seeded scenarios, on this machine or a Dask cluster"),
     "train": ("sim.commands.train", "train a learned barrier or a flocking network"),
     "deploy": ("deploy.cli", "make bundles and cards, and install and update a fleet"),
     "bench": ("sim.commands.bench", "compute the published figures afresh"),
 }
-TRAINING = "jax", "numba", "optax"  # what the extra `train` installs
+EXTRAS = {"jax": "train", "numba": "train", "optax": "train", "distributed": "dask"}  # which installs each module
 
 
 def between(low: float, high: float, kind: type[float] = int) -> Callable[[str], float]:
@@ -69,9 +70,9 @@ def main(argv: list[str] | None = None) -> None:
     except OSError as error:
         sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}")
     except ModuleNotFoundError as error:
-        if error.name not in TRAINING:
+        if error.name not in EXTRAS:
             raise
-        sys.exit(f"covey: this needs {error.name}; in Covey's checkout, run: pip install '.[train]'")
+        sys.exit(f"covey: this needs {error.name}; in Covey's checkout, run: pip install '.[{EXTRAS[error.name]}]'")
     except KeyboardInterrupt:
         sys.exit(130)
     if args.json:

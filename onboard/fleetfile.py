@@ -38,12 +38,15 @@ def parse(text: str) -> Fleet:
         raise CoveyError(
             f"format: this Covey reads `format = {FORMAT}`; add that line, or upgrade Covey for a newer file"
         )
+    validate(fleet := convert(table))
+    return fleet
+
+
+def convert(table: dict[str, Any]) -> Fleet:
     try:
-        fleet = msgspec.convert(table, Fleet)
+        return msgspec.convert(table, Fleet)
     except msgspec.ValidationError as error:
         raise CoveyError(_explained(str(error))) from None
-    validate(fleet)
-    return fleet
 
 
 def _folded(value: Any, key: str = "") -> Any:

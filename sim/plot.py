@@ -27,7 +27,7 @@ def draw(fleet: Fleet, track: Array, path: Path) -> None:
     plan.set(xlabel="east, m", ylabel="north, m", title="From × to ●")
     plan.set_aspect("equal", "datalim")
     height.set(ylabel="height, m")
-    gap.plot(seconds, nearest(track), color="black")
+    gap.plot(seconds, nearest(track, fleet.safety.stacking), color="black")
     gap.axhline(fleet.safety.separation, color="tab:red", label="separation")
     gap.set(xlabel="time, s", ylabel="closest pair, m", ylim=(0, None))
     gap.legend(loc="lower right")

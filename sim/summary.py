@@ -16,7 +16,7 @@ def summary(operator: Operator, track: Array, failure: str | None) -> dict[str, 
     landed = sum(
         bool(low) and i in statuses and statuses[i].phase == Phase.READY for i, low in zip(fleet.ids, down, strict=True)
     )
-    closest = float(nearest(track).min())
+    closest = float(nearest(track, fleet.safety.stacking).min())
     if closest < fleet.safety.separation:
         failure = f"two drones came within {closest:.2f} m of each other"
     return {

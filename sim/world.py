@@ -79,9 +79,15 @@ class World:
             self.step()
 
 
-def nearest(track: Array) -> Array:
-    """The horizontal distance between the closest pair at each time of a (times, drones, 3) track."""
-    level, closest = track[..., 0] + 1j * track[..., 1], np.full(len(track), np.inf)
-    for i in range(1, level.shape[1]):
-        closest = np.minimum(closest, np.abs(level[:, :i] - level[:, i, None]).min(1))
+def apart(one: Array, other: Array, stacking: float | None) -> Array:
+    """The horizontal distance between points, or infinity where height alone separates them."""
+    north, east, down = np.moveaxis(one - other, -1, 0)
+    return np.where(np.abs(down) < (stacking or np.inf), np.hypot(north, east), np.inf)
+
+
+def nearest(track: Array, stacking: float | None = None) -> Array:
+    """How far apart the closest pair is at each time of a (times, drones, 3) track."""
+    closest = np.full(len(track), np.inf)
+    for i in range(1, track.shape[1]):
+        closest = np.minimum(closest, apart(track[:, :i], track[:, i, None], stacking).min(1))
     return closest

@@ -1,0 +1,1 @@
+"""Many simulated flights: what to fly, where to fly it, what came of it."""

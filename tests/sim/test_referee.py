@@ -1,0 +1,109 @@
+"""The referee must see what goes wrong, or a clean campaign means nothing."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from groundstation import requests
+from onboard.fleet import Zone
+from onboard.safety import guard
+from onboard.safety.fence import Airspace
+from onboard.supervisor import Phase
+from sim.chance.fleets import TROUBLE
+from sim.referee import Referee
+from sim.trial import Trial, fly
+from sim.world import nearest
+from tests.support import Flight, stock
+
+
+def judged(fleet, *ticks, faults=()):
+    """Each tick is the drones' positions, and their phases."""
+    world = Flight(fleet, *faults)
+    referee, world.injector.zero = Referee(world), 0.0
+    for positions, phases in ticks:
+        for agent, phase in zip(world.agents.values(), phases, strict=True):
+            agent.supervisor.phase = phase
+        world.track.append(np.array(positions, float))
+        referee.watch()
+    return [finding.kind for finding in referee.findings()]
+
+
+FLYING = [Phase.FLYING] * 2
+WELL_APART = [(0, 0, -9), (9, 0, -9)], FLYING
+
+
+@pytest.mark.parametrize(
+    ("other", "phase", "stacking", "kinds"),
+    [
+        ((2.1, 0, -9), Phase.FLYING, None, []),
+        ((1.9, 0, -9), Phase.FLYING, None, ["breach"]),
+        ((1.9, 0, -20), Phase.FLYING, None, ["breach"]),
+        ((1.9, 0, -20), Phase.LANDING, None, ["breach"]),
+        ((1.9, 0, -20), Phase.FLYING, 3.0, []),
+        ((1.9, 0, -11), Phase.FLYING, 3.0, ["breach"]),
+        ((1.9, 0, -11), Phase.LANDING, 3.0, ["outside the promise"]),
+        ((1.9, 0, -9), Phase.YIELDED, None, ["outside the promise"]),
+        ((200, 0, -9), Phase.FLYING, None, ["breach"]),
+        ((200, 0, -9), Phase.LANDING, None, ["breach"]),
+        ((9, 0, -61), Phase.FLYING, None, ["breach"]),
+        ((9, 0, -1), Phase.FLYING, None, ["breach"]),
+        ((9, 0, -1), Phase.LANDING, None, []),
+    ],
+)
+def test_it_calls_each_breach_and_nothing_else(other, phase, stacking, kinds):
+    fleet = stock(2, safety={"stacking": stacking})
+    assert judged(fleet, WELL_APART, ([(0, 0, -9), other], [Phase.FLYING, phase])) == kinds
+
+
+def test_a_false_position_excuses_only_what_follows_it():
+    close = [(0, 0, -9), (1, 0, -9)], FLYING
+    assert judged(stock(2), WELL_APART, close, faults=["gps-jump=2@0"]) == ["outside the promise"]
+    assert judged(stock(2), WELL_APART, close, faults=["gps-jump=2@5"]) == ["breach"]
+
+
+def test_stacked_drones_are_not_the_closest_pair():
+    track = np.array([[(0, 0, -5), (0, 0, -10), (7, 0, -5)]], float)
+    assert (nearest(track)[0], nearest(track, 3.0)[0]) == (0, 7)
+
+
+@pytest.mark.parametrize("seized", [False, True])
+def test_a_stall_is_explained_only_if_something_is_in_the_way(seized, monkeypatch):
+    world = Flight(stock(2)).airborne()
+    if seized:
+        monkeypatch.setattr(guard, "barrier", lambda scene, wanted: 0 * wanted)
+    referee, goal = Referee(world), (60.0, 0.0, -6.0) if seized else tuple(world.truth[1].tolist())
+    world.ask(requests.Place(points={1: goal}))
+    for _ in world.operator.wait(25):
+        world.step()
+        referee.watch()
+    (finding,) = referee.findings()
+    assert finding.kind == ("unexplained stall" if seized else "stall")
+    assert finding.what.endswith("no cause found" if seized else "another drone is at its goal")
+
+
+@given(st.integers(0, 2**62))
+def test_every_seed_draws_a_fleet_that_can_take_off_and_faults_that_end(seed):
+    fleet, faults = Trial("random", seed).staged()
+    for index, drone in enumerate(fleet.drones):
+        assert Airspace(fleet.fence).holds(np.array([*drone.home, -fleet.formation.height]), fleet.airframe(index))
+    assert all(fault.end <= TROUBLE + 0.02 for fault in faults)
+    assert (fleet, faults) == Trial("random", seed).staged()
+
+
+@pytest.mark.parametrize("protected", [True, False])
+def test_a_random_flight_breaches_only_without_the_gate(protected, monkeypatch):
+    if not protected:
+        monkeypatch.setattr(guard, "barrier", lambda scene, wanted: wanted)
+        monkeypatch.setattr(guard, "gate", lambda scene, proposal, leased: (proposal, leased))
+        monkeypatch.setattr("sim.flights.PATIENCE", 20)
+    _, outcome = fly(Trial("random", 3, drones=2), Path(), lambda stage: None)
+    assert outcome.drone_seconds > TROUBLE
+    assert any(finding.kind == "breach" for finding in outcome.findings) != protected
+
+
+def test_a_keep_out_zone_counts_as_the_fence():
+    fleet = stock(2, fence={"keep_out": (Zone(centre=(30, 0), radius=5),)})
+    assert judged(fleet, WELL_APART, ([(0, 0, -9), (26, 0, -9)], FLYING)) == ["breach"]
