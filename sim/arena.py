@@ -70,7 +70,7 @@ def team(brief: dict[str, Any]) -> Callable[[Array, Array], Array]:
     )
     fence = Fence(clearance=brief["obstacle_clearance"], keep_out=zones)
     goals = to_planes([(*goal, -HEIGHT) for goal in brief["goals"]])
-    swarm = Team(airframe, brief["separation"], fence, goals, brief["sensing"], tick)
+    swarm = Team([airframe], brief["separation"], fence, goals, brief["sensing"], tick)
 
     def fly(position: Array, velocity: Array) -> Array:
         bodies = swarm.guard.bodies

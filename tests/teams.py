@@ -17,7 +17,7 @@ def box(south, north, west, east):
 
 
 def team_of(starts, goals, fence=OPEN_SKY):
-    team = Team(AIRFRAME, SEPARATION, fence, np.array([(goal, -10) for goal in goals], complex), 60.0, TICK)
+    team = Team([AIRFRAME], SEPARATION, fence, np.array([(goal, -10) for goal in goals], complex), 60.0, TICK)
     team.guard.bodies["position"][:, LEVEL], team.guard.bodies["position"][:, VERTICAL] = starts, -10
     return team
 

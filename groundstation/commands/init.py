@@ -9,8 +9,8 @@ from onboard.fleet import MAX_DRONES, Site
 from onboard.keys import MESH_FILE, OPERATOR_FILE, Keys
 
 
-def add_fleet_size(parser: argparse.ArgumentParser, drones: int | None = 8) -> None:
-    parser.add_argument("--drones", type=between(1, MAX_DRONES), default=drones, metavar="N")
+def add_fleet_size(parser: argparse.ArgumentParser, drones: int | None = 8, most: int = MAX_DRONES) -> None:
+    parser.add_argument("--drones", type=between(1, most), default=drones, metavar="N")
     parser.add_argument("--autopilot", choices=("ardupilot", "px4", "mixed"), default="ardupilot")
 
 

@@ -1,9 +1,12 @@
 """Frames between nodes, by ZeroMQ and by UDP beacon at once. Either is enough; the newest copy wins.
 
 TCP gets through where datagrams are filtered, and datagrams keep coming while TCP waits to retransmit.
+Both cost the square of the fleet's size. A fleet that broadcasts its beacons keeps ZeroMQ as a slower reserve, to and
+from the station alone, which then relays states; that costs only the fleet's size.
 """
 
 import contextlib
+import itertools
 import socket
 import time
 from collections import defaultdict, deque
@@ -19,6 +22,7 @@ BACKLOG_PER_NODE, MAX_BACKLOG = 64, 2048  # datagrams looked through in one tick
 KEPT = 2  # of each sender's latest datagrams, in case the last two changed places
 DATAGRAM_COST = 2048  # bytes of receive buffer that the kernel may charge for a usual frame
 VOUCH = 10.0  # s after a host's last datagram for which we tell the kernel that it is still there
+RESERVE = 4  # frames for each that goes by ZeroMQ in a fleet that broadcasts
 _CONFIRM = getattr(socket, "MSG_CONFIRM", 0)  # Linux only
 _OPTIONS = {
     zmq.CONFLATE: 1,  # keep only the newest frame of each peer
@@ -69,8 +73,9 @@ class Transport:
             ) from None
         self._udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, DATAGRAM_COST * self._backlog)
         self._in.subscribe(b"")
-        for address in peers:
+        for address in [fleet.station] if fleet.broadcast and own != fleet.station else peers:
             self._in.connect(f"tcp://{address}")
+        self._due = itertools.cycle([True, *[False] * (RESERVE - 1)] if fleet.broadcast else [True])
 
     def receive(self) -> list[bytes]:
         """The newest frames that have come each way, without waiting."""
@@ -98,7 +103,8 @@ class Transport:
             flags = _CONFIRM if self._heard.get(target[0], lately) > lately else 0
             with contextlib.suppress(OSError):  # an unreachable peer is one more lost frame
                 sender.sendto(frame, flags, target)
-        self._out.send(frame)
+        if next(self._due):
+            self._out.send(frame)
 
     def close(self) -> None:
         self._sockets.close()

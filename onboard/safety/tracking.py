@@ -23,7 +23,7 @@ BLIND_DRIFT, MAX_BLIND = 1.0, 10.0  # m/s at which it grows without a position o
 
 class Tracker:
     def __init__(self, body: Array, airframe: Airframe) -> None:
-        """The aircraft runs its airframe's delay behind its (2,) reference `body`."""
+        """The aircraft runs its airframe's delay behind its (2,) reference `body`. A simulation may give (n, 2)."""
         self.body, self.airframe, self.bound = body, airframe, body["margin"].copy()
         self.position, self.velocity = np.zeros((2, 2), complex)
         self.placed = self.located = False  # whether it ever had a position, and has one now
@@ -76,9 +76,9 @@ class Tracker:
             )
         else:
             needed = np.abs(self._errors()[0])
-            needed[LEVEL] += stated
+            needed[..., LEVEL] += stated
             needed = np.maximum(needed, self.bound) + np.abs(self.jump)
-            needed[LEVEL] += min(max(vehicle.accuracy - stated, 0.0), MAX_BLIND) * vehicle.airborne
+            needed[..., LEVEL] += min(max(vehicle.accuracy - stated, 0.0), MAX_BLIND) * vehicle.airborne
         kept = (margin - NARROWING * elapsed) * vehicle.armed
         self.body["margin"] = np.maximum(np.maximum(needed, self.bound), kept)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from onboard.fleet import Fleet
 from onboard.keys import Keys
-from onboard.mesh.frames import STATE, Frame, Sealer, Status, Vote, mask
+from onboard.mesh.frames import SETPOINT, STATE, Frame, Sealer, Status, Vote, mask
 from onboard.supervisor import Phase
 
 RADIUS, TURN, HEIGHT = 30.0, 0.1, 10.0  # m, rad/s and m
@@ -32,8 +32,9 @@ class Chorus:
         states["motion"][:, 0], states["motion"][:, 1:] = self._homes[list(nodes)] + shift, velocity
         measured = (states["motion"][:, :2] + self._rng.normal(0, JITTER, (len(nodes), 2, 3))).astype("<f4")
         consensus, sealed = np.array([shift, 0 * shift, velocity], "<f4").tobytes(), []
+        setpoint = SETPOINT.pack(*velocity)
         for i, node in enumerate(nodes):
-            status = Status(Phase.FLYING, 0, 0, measured[i].tobytes(), 80, 3, [], self._boot, consensus)
+            status = Status(Phase.FLYING, 0, 0, measured[i].tobytes(), 80, 3, [], self._boot, consensus, None, setpoint)
             head = self._digest, node, stamp, stamp - self._boot, node, self._vote, True
             sealed.append(self._seal(Frame(*head, self._seen, self._wants, states[i : i + 1].tobytes(), status)))
         return sealed

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import secrets
 import shutil
@@ -14,6 +15,7 @@ from typing import TypeVar
 from onboard.errors import CoveyError
 
 CLONE_NEWNET = 0x40000000
+EVERYONE = "10.77.0.255"
 _T = TypeVar("_T")
 
 
@@ -29,8 +31,26 @@ class Network:
     def lose(self, percent: int) -> None:
         """Drop this share of all that crosses the bridge, each way. That includes ARP, as on a radio."""
         rule = "drop" if percent >= 100 else f"numgen random mod 100 < {percent} drop"
-        chain = f"chain air {{ type filter hook forward priority 0; {rule}; }}"
-        script = f"table bridge radio\ndelete table bridge radio\ntable bridge radio {{ {chain}; }}"
+        self._replace("radio", f"chain air {{ type filter hook forward priority 0; {rule}; }};")
+
+    def count(self, cabled: str) -> None:
+        """Count from now what would cross the air, if the host `cabled` were on a cable to the access point."""
+        rules = {
+            "up": f"ip saddr != {cabled}",
+            "down": f"ip daddr != {{ {cabled}, {EVERYONE} }}",
+            "all": f"ip daddr {EVERYONE}",
+        }
+        counters = "".join(f"counter n_{name} {{}}; " for name in rules)
+        chain = "".join(f"{rule} counter name n_{name}; " for name, rule in rules.items())
+        self._replace("tally", f"{counters}chain air {{ type filter hook prerouting priority 0; {chain}}};")
+
+    def counted(self) -> dict[str, tuple[int, int]]:
+        """Packets and bytes."""
+        rows = json.loads(_run(["ip", "netns", "exec", self.hub, "nft", "-j", "list", "counters"]))["nftables"]
+        return {c["name"].removeprefix("n_"): (c["packets"], c["bytes"]) for row in rows if (c := row.get("counter"))}
+
+    def _replace(self, table: str, body: str) -> None:
+        script = f"table bridge {table}\ndelete table bridge {table}\ntable bridge {table} {{ {body} }}"
         _run(["ip", "netns", "exec", self.hub, "nft", "-f", "-"], script)
 
     def inside(self, node: int, make: Callable[[], _T]) -> _T:
@@ -70,12 +90,12 @@ def network(count: int) -> Iterator[Network]:
             _run(["ip", "-force", "-batch", "-"], *(f"netns delete {name}" for name in names))
 
 
-def _run(command: list[str], *lines: str) -> None:
+def _run(command: list[str], *lines: str) -> str:
     # In a session of its own, so that Ctrl-C does not stop it halfway.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
-    ) as child:
-        _, errors = child.communicate("\n".join(lines) + "\n")
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, start_new_session=True) as child:
+        output, errors = child.communicate("\n".join(lines) + "\n")
     if child.returncode:
         reason = errors.strip().partition("\n")[0]
         raise CoveyError(f"{' '.join(command)}: {reason}; it needs full root, and veth, bridge and nftables support")
+    return output

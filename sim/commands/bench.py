@@ -7,6 +7,7 @@ BENCHMARKS = {
     "avoidance": ("sim.bench.avoidance", "arrival times and near misses beside ORCA, and the time that a tick takes"),
     "mesh": ("sim.bench.mesh", "the age of states and the reach of orders under real packet loss; needs root"),
     "station": ("sim.bench.station", "250 drones into the station and the page, and an hour's report"),
+    "scale": ("sim.bench.scale", "how fast 256, 1,024 and 4,096 drones are simulated"),
     "learning": ("sim.bench.learning", "the swarm's learned model beside a plain GP, and steering by its forecast"),
     "adversarial": ("sim.bench.adversarial", "analytic and learned barriers against drones that don't cooperate"),
     "kernel": ("sim.bench.kernel", "tracking by kernel embedding, beside the published figures and tuned controllers"),
