@@ -67,6 +67,7 @@ def draw_faults(rng: np.random.Generator, fleet: Fleet) -> list[str]:
         lambda: f"delay={rng.uniform(0.2, 1) ** 3:.2f}{when(20)}",
         lambda: f"silence{when(8)}",
         lambda: f"partition={some()}{when(40)}",
+        lambda: f"{rng.choice(['deaf', 'mute'])}={some()}{when(20)}",
         lambda: f"dead-station{when(20)}",
         lambda: f"wind={rng.uniform(1, 5):.1f}{when(50)}",
     )
