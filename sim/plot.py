@@ -18,7 +18,7 @@ def draw(path: Path, track: Array, gaps: Array, separation: float, fence: Fence,
     plan, height, gap, (north, east, down) = axes["plan"], axes["height"], axes["gap"], track.transpose(2, 0, 1)
     width = min(1.0, 8 / track.shape[1] ** 0.5)
     colours = [line.get_color() for line in plan.plot(east, north, linewidth=width)]
-    plan.scatter(east[0], north[0], 36 * width**2, colours, "x", linewidths=width)
+    plan.scatter(east[0], north[0], 36 * width**2, colours, marker="x", linewidths=width)
     plan.scatter(east[-1], north[-1], 36 * width**2, colours)
     for index, drone in enumerate(ids):
         plan.annotate(str(drone), (east[-1, index], north[-1, index]), (5, 5), textcoords="offset points")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from onboard.errors import CoveyError
 from onboard.mesh.frames import MAX_BYTES, USUAL_BYTES
 from onboard.mesh.transport import READS_PER_NODE, Transport, endpoint
-from sim.bench import mesh
+from sim.bench import airtime, mesh
 from sim.bench.namespaces import network
 from tests.support import stock
 
@@ -169,6 +169,15 @@ def test_one_broadcast_reaches_every_peer(fleet, start):
     assert [reader.receive() for reader in readers] == [[b"to all"]] * 3
 
 
+@pytest.mark.parametrize("broadcast", [True, False])
+def test_a_fleet_that_broadcasts_keeps_zeromq_only_with_the_station(fleet, start, broadcast):
+    fleet = replace(fleet, broadcast=f"127.255.255.255:{free_ports(1)[0]}" if broadcast else None)
+    one, other, station = (start(fleet, node, beacon=False) for node in (0, 1, 3))
+    assert gets_through(one, station, b"state")
+    assert gets_through(station, other, b"order")
+    assert gets_through(one, other, b"state", 0.5 if broadcast else 3) != broadcast
+
+
 @pytest.fixture
 def namespaces():
     """Skips where they cannot be made, and checks that none is left behind."""
@@ -225,3 +234,13 @@ def test_a_missing_tool_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(CoveyError, match="iproute2"):
         mesh.run(0)
+
+
+def test_every_beacon_is_counted_on_its_way_up_and_down(namespaces, monkeypatch):
+    monkeypatch.setattr(airtime, "WARM_UP", 0.5)
+    monkeypatch.setattr(airtime, "SECONDS", 1.0)
+    unicast, broadcast = (airtime.load(mesh.fleet_of(4), way, 0) for way in (False, True))
+    # Each second: 20 frames from 4 drones to 3 others by two hops, and by one hop to and from the station.
+    assert unicast["packets_s"] > 20 * (4 * 3 * 2 + 4 * 2)
+    assert 20 * (4 * 2 + 1) < broadcast["packets_s"] < unicast["packets_s"]
+    assert 0 < broadcast["airtime"] < unicast["airtime"]
