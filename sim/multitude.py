@@ -131,7 +131,7 @@ class Multitude:
 
 def tour(swarm: Multitude) -> Iterator[tuple[str, Steps]]:
     yield "forming up", swarm.form_up()
-    yield "steering the accessible drones", swarm.steer((2.0, 1.0, -0.2), 7.0, 12.0)
+    yield "steering", swarm.steer((2.0, 1.0, -0.2), 7.0, 12.0)
     yield "swapping sides", swarm.swap()
 
 

@@ -50,8 +50,8 @@ class Sweep(msgspec.Struct, frozen=True):
     def fly(self, key: Key, say: Callable[[str], None] = lambda stage: None) -> tuple[World, Outcome]:
         trial = msgspec.structs.replace(self.settings[key[0] - 1], seed=key[1])
         with tempfile.TemporaryDirectory() as folder:
-            if self.fleet and self.fleet.behaviour:
-                (Path(folder) / Path(self.fleet.behaviour.rpartition(":")[0]).name).write_bytes(self.behaviour)
+            if self.fleet and self.fleet.script:
+                (Path(folder) / Path(self.fleet.script.rpartition(":")[0]).name).write_bytes(self.behaviour)
             return fly(trial, Path(folder), say)
 
 

@@ -58,6 +58,7 @@ class Hostile:
             self._steer,
             self._play,
             self._follow,
+            self._flock,
         )
         while True:
             flying = self._in(*ON_REFERENCE) or self.fleet.ids
@@ -69,6 +70,12 @@ class Hostile:
         """Take up a formation, and push it hard."""
         self._ask(requests.Form(to=to, shape=self._pick(get_args(Shape)), heading=self.rng.uniform(-180, 180)))
         yield from self.operator.wait(self.rng.uniform(2, 10))
+        velocity = _point(self.rng.normal(0, 20, 3))
+        yield from self._stream(lambda: requests.Steer(velocity))
+
+    def _flock(self, to: tuple[int, ...]) -> Steps:
+        """Set off as a flock, and hold the stick over until it meets the fence."""
+        self._ask(requests.Flock(to=to, heading=self.rng.uniform(-180, 180)))
         velocity = _point(self.rng.normal(0, 20, 3))
         yield from self._stream(lambda: requests.Steer(velocity))
 

@@ -66,8 +66,8 @@ def render(result: dict[str, Any]) -> str:
 
 def _sweep(args: argparse.Namespace) -> Sweep:
     fleet, behaviour = args.fleet and fleetfile.load(args.fleet), b""
-    if fleet and fleet.behaviour:
-        file, kind = locate(fleet.behaviour, args.fleet.parent)
+    if fleet and fleet.script:
+        file, kind = locate(fleet.script, args.fleet.parent)
         fleet, behaviour = msgspec.structs.replace(fleet, behaviour=f"{file.name}:{kind}"), file.read_bytes()
     scenarios = [RANDOM] if args.scenarios == RANDOM else args.scenarios
     faults = [[fault for fault in text.split() if fault.lower() != "none"] for text in args.faults]

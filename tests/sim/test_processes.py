@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from groundstation.swarm import Swarm
+from groundstation.template import fleet_text
 from onboard.errors import CoveyError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -140,6 +141,12 @@ def test_check_gives_the_smallest_spacing_and_refuses_a_tighter_formation(tmp_pa
         assert check(*worse, "--json")["smallest_spacing_m"] > least
     check("spacing = 11", f"spacing = {least} #")
     assert f"use at least {least} m" in check("spacing = 11", f"spacing = {least - 0.2} #", status=1)
+
+
+@pytest.mark.parametrize(("top", "warned"), [("", True), ('broadcast = "10.0.0.255:14800"\n', False)])
+def test_check_warns_of_a_fleet_too_large_for_its_radio(tmp_path, top, warned):
+    (tmp_path / "fleet.toml").write_text(top + fleet_text(["px4"] * 5).replace("127.0.0.1", "10.0.0.2"))
+    assert ("set broadcast" in covey(tmp_path, "check", "--file-only", "--json").get("warning", "")) == warned
 
 
 @pytest.mark.parametrize(
