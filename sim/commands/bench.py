@@ -9,6 +9,7 @@ BENCHMARKS = {
     "station": ("sim.bench.station", "250 drones into the station and the page, and an hour's report"),
     "scale": ("sim.bench.scale", "how fast 256, 1,024 and 4,096 drones are simulated"),
     "learning": ("sim.bench.learning", "the swarm's learned model beside a plain GP, and steering by its forecast"),
+    "vehicles": ("sim.bench.vehicles", "proposed bounds against simulator truth, and the flag for a changed drone"),
     "adversarial": ("sim.bench.adversarial", "analytic and learned barriers against drones that don't cooperate"),
     "kernel": ("sim.bench.kernel", "tracking by kernel embedding, beside the published figures and tuned controllers"),
     "flocking": ("sim.bench.flocking", "flocking by future-state maximisation, and the network that mimics it"),
