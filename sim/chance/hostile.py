@@ -29,7 +29,7 @@ class Hostile:
         operator = self.operator
         yield from operator.take_off()
         operator.begin("giving hostile orders")
-        for _ in zip(operator.wait(TROUBLE), self._mischief(), strict=False):
+        for _ in zip(operator.wait(TROUBLE), self.mischief(), strict=False):
             yield
         self._ask(requests.Hold())
         yield from operator.wait(SETTLE)
@@ -40,7 +40,7 @@ class Hostile:
         if self._in(*ON_REFERENCE):
             yield from operator.land()
 
-    def _mischief(self) -> Steps:
+    def mischief(self) -> Steps:
         rng = self.rng
         deeds: tuple[Callable[[tuple[int, ...]], Steps | None], ...] = (
             lambda to: self._ask(requests.Place(points=dict.fromkeys(to, self._anywhere()))),

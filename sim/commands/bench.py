@@ -8,6 +8,7 @@ BENCHMARKS = {
     "mesh": ("sim.bench.mesh", "the age of states and the reach of orders under real packet loss; needs root"),
     "station": ("sim.bench.station", "250 drones into the station and the page, and an hour's report"),
     "scale": ("sim.bench.scale", "how fast 256, 1,024 and 4,096 drones are simulated"),
+    "soak": ("sim.bench.soak", "30 minutes of 20 agent processes under faults: the closest pair, and their memory"),
     "learning": ("sim.bench.learning", "the swarm's learned model beside a plain GP, and steering by its forecast"),
     "vehicles": ("sim.bench.vehicles", "proposed bounds against simulator truth, and the flag for a changed drone"),
     "adversarial": ("sim.bench.adversarial", "analytic and learned barriers against drones that don't cooperate"),

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from groundstation.cli import main
-from sim.bench import avoidance
+from sim.bench import avoidance, scale, soak
 from sim.bench.crossings import Case
 from sim.radio import Conditions
 
@@ -34,3 +34,19 @@ def test_without_pyrvo_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyrvo", None)
     with pytest.raises(SystemExit, match=r"pip install .*\[bench\]"):
         main(["bench", "avoidance"])
+
+
+def test_a_short_soak_flies_real_processes_through_a_fault(monkeypatch):
+    monkeypatch.setattr(soak, "DRONES", 3)
+    monkeypatch.setattr(soak, "MINUTES", 0.2)
+    result = soak.run(0)
+    assert (result["faults"], len(result["agent_rss_mb"])) == (1, soak.SAMPLES)
+    assert result["closest_m"] >= result["separation_m"]
+    assert 0 < result["drone_hours"] < 0.02
+
+
+def test_the_cost_of_a_large_simulation_is_reckoned_for_each_drone(monkeypatch):
+    monkeypatch.setattr(scale, "SIZES", (16, 64))
+    monkeypatch.setattr(scale, "SECONDS", 0.5)
+    result = scale.run(0)
+    assert result["cost_growth"] == pytest.approx(result["realtime_factor_16"] / result["realtime_factor_64"] / 4, 0.05)
