@@ -79,6 +79,7 @@ def _cards(analysis: Analysis, summary: dict[str, object]) -> str:
         ("Link gaps", summary["link_gaps"], False),
         ("Overruns", summary["overruns"], False),
         ("Failsafes", summary["failsafes"], bool(analysis.failsafes)),
+        ("Not cooperating", summary["suspects"], bool(analysis.suspected)),
     ]
     shown = "".join(f'<div class="{"bad" * bool(bad)}">{name}<b>{value}</b></div>' for name, value, bad in cards)
     return f'<div class="cards">{shown}</div>'

@@ -48,3 +48,21 @@ def test_the_tour_keeps_its_separation_and_ends_under_faults(faults):
     flight.play(tour(flight.operator))
     assert nearest(np.array(flight.track)).min() >= 2
     assert set(flight.phases) <= {"ready", "yielded"}
+    assert flight.operator.suspects.keys() <= ({1, 3} if "gps-jump=1@10" in faults else set())
+
+
+@pytest.mark.parametrize(("fault", "hears", "is_heard"), [("deaf=1", False, True), ("mute=1", True, False)])
+def test_a_radio_can_fail_one_way(fault, hears, is_heard):
+    flight = Flight(stock(2), fault)
+    flight.injector.step(0.0, begun=True)
+    for node in 0, 1:
+        flight.radio.send(0.0, node, b"frame")
+    assert [bool(flight.radio.receive(1.0, node)) for node in (0, 1)] == [hears, is_heard]
+
+
+def test_of_two_faults_of_one_agent_the_later_holds_until_it_ends():
+    flight, held = Flight(stock(2), "drift=2@1+4", "barge=2@2+1"), []
+    for now in range(6):
+        flight.injector.step(now, begun=True)
+        held.append(getattr(flight.agents[1], "fault", None))
+    assert held == [None, "drift", "barge", "drift", "drift", None]
