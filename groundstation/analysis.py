@@ -96,6 +96,7 @@ class Analysis:
             "link_gaps": len(self.gaps),
             "overruns": sum(len(tally.overruns) for tally in self.tallies.values()),
             "failsafes": len(self.failsafes),
+            "suspects": len({suspected.drone for suspected in self.suspected}),
         }
 
     def _instants(self, flight: Flight) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 import numpy as np
 
 from groundstation import requests, views
+from groundstation.scene import suspects_of
 from groundstation.station import Station, measured
 from groundstation.tickets import Ticket
 from onboard.errors import CoveyError
@@ -27,6 +28,7 @@ class Operator:
         self.station, self.command, self.say = station, command, say
         self.stage = "starting"
         self.errors: list[float] = []  # of each settled formation
+        self.suspects: dict[int, list[str]] = {}  # by id, each reason that the station was given
 
     def begin(self, stage: str) -> None:
         self.stage = stage
@@ -35,6 +37,15 @@ class Operator:
     def wait(self, seconds: float) -> Steps:
         for _ in range(round(seconds / TICK)):
             yield
+            self._note_suspects()
+
+    def _note_suspects(self) -> None:
+        ids = self.station.ids
+        for frame in self.station.news:
+            for node, reason in suspects_of(frame.status.suspects if frame.status else b""):
+                if reason not in (known := self.suspects.setdefault(ids[node], [])):
+                    known.append(reason)
+                    self.say(f"Drone {ids[frame.node]} finds that drone {ids[node]} does not cooperate: {reason}")
 
     def until(self, done: Callable[[Status], object], drones: Sequence[int] = ()) -> Steps:
         """Wait for `done` of every drone; or, if `drones` are named, of each that is still under orders."""

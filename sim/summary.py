@@ -19,11 +19,13 @@ def summary(operator: Operator, track: Array, failure: str | None) -> dict[str, 
     closest = float(nearest(track).min())
     if closest < fleet.safety.separation:
         failure = f"two drones came within {closest:.2f} m of each other"
+    suspects = {str(drone): ", ".join(reasons) for drone, reasons in sorted(operator.suspects.items())}
     return {
         "drones": len(fleet.ids),
         "landed": landed,
         "separation_m": fleet.safety.separation,
         "closest_m": round(closest, 2) if len(fleet.ids) > 1 else None,
         "formation_error_m": round(max(operator.errors), 3) if operator.errors else None,
+        **({"suspects": suspects} if suspects else {}),
         **({"failure": failure} if failure else {}),
     }

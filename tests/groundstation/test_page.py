@@ -239,3 +239,13 @@ def test_review_plays_a_recording_without_a_fleet(tmp_path, visit):
             expect(page.locator("#hold")).to_be_hidden()
         finally:
             review.terminate()
+
+
+def test_a_drone_that_does_not_cooperate_raises_an_alert_until_it_is_forgiven(tmp_path, visit):
+    with served(world := Recorded(tmp_path, stock(2)).airborne(), speed=3) as server:
+        page = visit(server.url)
+        server.do(lambda: world.corrupt(1, "drift"))
+        expect(page.locator("#alerts")).to_contain_text("Not cooperating, drifting: drone 2")
+        expect(page.locator("#drones tr").last).to_contain_text("drifting, seen by drone 1")
+        server.do(lambda: world.corrupt(1, None))
+        expect(page.locator("#alerts")).not_to_contain_text("Not cooperating")

@@ -171,3 +171,10 @@ def test_help_loads_nothing_heavy_and_the_agent_nothing_from_the_ground():
 
     assert "numpy" not in modules("import groundstation.cli")
     assert not {"scipy", "pymavlink.mavutil", "groundstation"} & modules("import onboard.runtime, onboard.fleetfile")
+
+
+def test_a_rehearsed_rogue_is_reported_by_its_neighbour(tmp_path):
+    covey(tmp_path, "init", "--drones", "2")
+    with sitl(tmp_path, "--fault", "drift=2@3") as swarm:
+        swarm.take_off()
+        assert eventually(lambda: swarm.drones[1]["suspects"]) == [{"id": 2, "reason": "drifting"}]
