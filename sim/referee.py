@@ -13,6 +13,7 @@ from onboard.fleet import TICK, Zone
 from onboard.safety.fence import Airspace
 from onboard.supervisor import ON_GROUND, ON_REFERENCE, Alert, Phase
 from onboard.vectors import LEVEL, Array
+from sim.rogues import ROGUES
 from sim.world import World, apart
 
 # Worst first. The last two are limits that docs/safety.md states, so they fail no campaign.
@@ -89,11 +90,11 @@ class Referee:
         return found
 
     def _released(self, phases: Array, *also: Phase) -> Array:
-        """When the promise does not hold for each drone: something else flies it, or its position is false."""
+        """When the promise does not hold for each drone: something else flies it, or it has gone wrong."""
         free, injector = np.isin(phases, (*NOT_OURS, *also)), self.world.injector
         seconds = TICK * np.arange(1, len(phases) + 1)[:, None] - injector.zero
         for fault in injector.faults:
-            if fault.kind == "gps-jump":
+            if fault.kind in ("gps-jump", *ROGUES):
                 free |= (seconds >= fault.start) & np.isin(self.fleet.ids, fault.values)
         return free
 

@@ -50,6 +50,7 @@ class Hostile:
             lambda to: self._ask(requests.Swap(to=to)),
             lambda to: self._ask(requests.Turn(to=to, degrees=rng.uniform(-180, 180))),
             lambda to: self._ask(requests.Behave(to=to)),
+            lambda to: self._ask(requests.Excite(to=to)),
             lambda to: self._ask(requests.Calibrate(to=to, radius=rng.uniform(3, 15))),
             lambda to: self._ask(requests.Hold(to=to) if rng.random() < 0.5 else requests.Resume(to=to)),
             lambda to: self._ask(requests.TakeOff()),
