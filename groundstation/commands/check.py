@@ -16,6 +16,8 @@ from onboard.safety.spacing import smallest_spacing
 from onboard.safety.stopping import body_of
 from onboard.vectors import LEVEL
 
+MOST_BY_UNICAST, MOST_BY_BROADCAST = 4, 32  # see Radio load in docs/protocol.md
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
@@ -34,7 +36,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         return result
     table = aircraft.inspect(args.fleet, fleet, args.write)
     # A fleet whose addresses are all on this machine is a bench file, and has aircraft only while they are simulated.
-    if not table["heard"] and all(address.startswith("127.") for address in fleet.addresses):
+    if not table["heard"] and _on_the_bench(fleet):
         return result | {"aircraft": "none running, so only the file was checked"}
     grounded = [row["id"] for row in table["drones"] if row["verdict"] == "no-go"]
     verdict = {"go": table["go"], "preflight": table["drones"], "written": table["written"]}
@@ -66,7 +68,18 @@ def _figures(fleet: Fleet) -> dict[str, Any]:
         "smallest_spacing_m": moving,
         "smallest_vertical_spacing_m": vertical,
         "consensus_gain": round(float(np.max(weights)), 4),
-    }
+    } | _radio(fleet)
+
+
+def _radio(fleet: Fleet) -> dict[str, str]:
+    if _on_the_bench(fleet) or len(fleet.drones) <= (MOST_BY_BROADCAST if fleet.broadcast else MOST_BY_UNICAST):
+        return {}
+    fix = "fly fewer" if fleet.broadcast else "set broadcast in the fleet file"
+    return {"warning": f"{len(fleet.drones)} drones may overload one access point, and would then stop; {fix}"}
+
+
+def _on_the_bench(fleet: Fleet) -> bool:
+    return all(address.startswith("127.") for address in fleet.addresses)
 
 
 def _airframe(fleet: Fleet, name: str) -> dict[str, float]:

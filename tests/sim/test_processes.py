@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from groundstation.swarm import Swarm
+from groundstation.template import fleet_text
 from onboard.errors import CoveyError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -142,6 +143,12 @@ def test_check_gives_the_smallest_spacing_and_refuses_a_tighter_formation(tmp_pa
     assert f"use at least {least} m" in check("spacing = 11", f"spacing = {least - 0.2} #", status=1)
 
 
+@pytest.mark.parametrize(("top", "warned"), [("", True), ('broadcast = "10.0.0.255:14800"\n', False)])
+def test_check_warns_of_a_fleet_too_large_for_its_radio(tmp_path, top, warned):
+    (tmp_path / "fleet.toml").write_text(top + fleet_text(["px4"] * 5).replace("127.0.0.1", "10.0.0.2"))
+    assert ("set broadcast" in covey(tmp_path, "check", "--file-only", "--json").get("warning", "")) == warned
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -171,3 +178,10 @@ def test_help_loads_nothing_heavy_and_the_agent_nothing_from_the_ground():
 
     assert "numpy" not in modules("import groundstation.cli")
     assert not {"scipy", "pymavlink.mavutil", "groundstation"} & modules("import onboard.runtime, onboard.fleetfile")
+
+
+def test_a_rehearsed_rogue_is_reported_by_its_neighbour(tmp_path):
+    covey(tmp_path, "init", "--drones", "2")
+    with sitl(tmp_path, "--fault", "drift=2@3") as swarm:
+        swarm.take_off()
+        assert eventually(lambda: swarm.drones[1]["suspects"]) == [{"id": 2, "reason": "drifting"}]
