@@ -39,7 +39,7 @@ class LearnedGuard(Guard):
 
 def distinct(plans: Array) -> Array:
     """Which plans are an aircraft's first. A pursuer has a second, for flying straight on."""
-    return np.asarray(plans["quarry"] > -np.inf) | (plans["chase"] == 0)
+    return np.asarray((plans["quarry"] > -np.inf) | (plans["chase"] == 0))
 
 
 def guard_for(fleet: Fleet, index: int, kinds: Array, airspace: Airspace) -> Guard:

@@ -55,7 +55,7 @@ def size(xp: Any, vector: Array) -> Array:
     return length
 
 
-def within(xp: Any, vector: Array, limit: Array) -> Array:
+def within(xp: Any, vector: Array, limit: Array | float) -> Array:
     """`capped`, with a gradient everywhere."""
     shorter: Array = vector * xp.minimum(1.0, limit / size(xp, vector))
     return shorter
@@ -95,8 +95,8 @@ def evaluate(xp: Any, weights: Weights, own: Own, others: Neighbours, sight: flo
     def mean(score: Array, along: Array, across: Array) -> Array:
         """Empty sky has a weight of one and no push, so a drone that sees nobody flies as it wants."""
         weight = fade * xp.exp(xp.minimum(score, KEENEST))
-        pushes: Array = (bearing * (weight * along) + aside * (weight * across)).sum(0)
-        return pushes * (1 / (1 + weight.sum(0)))
+        push: Array = (bearing * (weight * along) + aside * (weight * across)).sum(0) * (1 / (1 + weight.sum(0)))
+        return push
 
     features = xp.array([*(vector.real for vector in vectors), *(vector.imag for vector in vectors), *scalars])
     hidden = xp.maximum(layer("first", features), 0.0)

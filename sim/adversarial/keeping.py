@@ -35,7 +35,7 @@ def restore(path: Path, command: str, fresh: Progress) -> Progress:
     stored, (leaves, structure) = arrays.load(path, KIND, FORMAT), jax.tree.flatten(fresh)
     if str(stored.get("command")) != command:
         raise CoveyError(f"{path}: it belongs to `{stored.get('command')}`; resume with those options")
-    if any(np.shape(stored.get(str(i))) != np.shape(leaf) for i, leaf in enumerate(leaves)):
+    if any(str(i) not in stored or stored[str(i)].shape != np.shape(leaf) for i, leaf in enumerate(leaves)):
         raise CoveyError(f"{path}: its arrays don't fit this network; delete it, and start afresh")
     progress: Progress = jax.tree.unflatten(structure, [stored[str(i)] for i in range(len(leaves))])
     return progress

@@ -41,8 +41,9 @@ class Scores(NamedTuple):
 def fly(policy: Weights, opponent: Weights, episodes: Episodes, gusts: Any) -> tuple[Scores, Episodes]:
     """Vectors are `Split`. `gusts` holds a velocity for each step, drone and episode, as a share of the wind."""
     e: Any = episodes
-    keep, others = e.radius[:, None] + e.radius, ~jnp.eye(DRONES, dtype=bool)[..., None]
-    burden = jnp.where(e.noticed[:, None], 1.0, e.accel**2 / (e.accel**2 + e.accel[:, None] ** 2))
+    keep = e.radius[:, None] + e.radius
+    others: Any = ~jnp.eye(DRONES, dtype=bool)[..., None]
+    burden: Any = jnp.where(e.noticed[:, None], 1.0, e.accel**2 / (e.accel**2 + e.accel[:, None] ** 2))
     settling, fading = jnp.exp(-e.tick / e.lag), jnp.exp(-e.tick / MEMORY)
 
     @jax.checkpoint  # working a step out again is quicker than fetching its activations from memory
