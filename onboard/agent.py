@@ -16,7 +16,7 @@ from onboard.obey import Obedience
 from onboard.orders import Inbox
 from onboard.preflight import Preflight
 from onboard.safety.clearance import clearance
-from onboard.safety.guard import Guard
+from onboard.safety.methods import guard_for
 from onboard.safety.regions import Regions
 from onboard.safety.stopping import advance
 from onboard.safety.suspicion import Suspicion
@@ -46,7 +46,7 @@ class Agent:
         self.regions = Regions(fleet)
         kinds, self._stacking = self.regions.kinds, fleet.safety.stacking is not None
         roadmap = roadmap_for(fleet.fence, float(kinds["margin"][index, LEVEL]))
-        self.guard = Guard(kinds[[index]], kinds, roadmap.airspace, fleet.safety.separation, self._stacking)
+        self.guard = guard_for(fleet, index, kinds, roadmap.airspace)
         self.guard.ticks = index  # so that neighbours replan on different ticks
         self.body = self.guard.bodies[0]
         self.tracker = Tracker(self.body, fleet.airframe(index))

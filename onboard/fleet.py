@@ -25,6 +25,7 @@ Link = Annotated[str, Meta(pattern=LINK)]
 Shape = Literal["line", "grid", "circle", "v", "custom"]
 Topology = Literal["line", "ring", "star", "complete", "custom", "distance"]
 Law = Literal["p", "pi"]
+Method = Literal["analytic", "learned", "both"]
 Tracking = Literal["ordinary", "kernel"]
 
 
@@ -46,6 +47,12 @@ class Safety(Section, frozen=True):
     clock: Literal["gps", "system"] = "gps"
     clock_error: Seconds = 0.02  # s from true time, on each drone
     traffic_separation: Length = 10.0  # m aimed for from aircraft that don't run Covey
+
+
+class Avoidance(Section, frozen=True):
+    method: Method = "analytic"
+    weights: Annotated[str, Meta(pattern=r"^.+\.npz$")] | None = None  # beside the fleet file; Covey's own if absent
+    packed: bytes = b""  # those weights, once read, so that black boxes and rehearsals carry them
 
 
 class Failsafe(Section, frozen=True):
@@ -132,6 +139,7 @@ class Fleet(Section, frozen=True):
     behaviour: Annotated[str, Meta(pattern=r"^(.+\.py:\w+|(?i:flocking))$")] | None = None
     failsafe: Failsafe = field(default_factory=Failsafe)
     safety: Safety = field(default_factory=Safety)
+    avoidance: Avoidance = field(default_factory=Avoidance)
     fence: Fence = field(default_factory=Fence)
     flocking: Flocking = field(default_factory=Flocking)
     formation: Formation = field(default_factory=Formation)

@@ -16,6 +16,7 @@ from onboard.behaviours.flocking.scale import chosen
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError, naming
 from onboard.fleet import FORMAT, MAX_CORNERS, Fleet, Section
+from onboard.safety import learned
 from onboard.safety.fence import Airspace
 from onboard.safety.spacing import tightest_pair
 
@@ -27,7 +28,7 @@ def load(path: Path) -> Fleet:
     with naming(path, "`covey init` writes a fleet file"):
         if path.stat().st_size > MAX_FILE_BYTES:
             raise CoveyError(f"larger than {MAX_FILE_BYTES:,} bytes, so it is not a fleet file")
-        return parse(path.read_text("utf-8-sig"))
+        return learned.with_weights(parse(path.read_text("utf-8-sig")), path.parent)
 
 
 def parse(text: str) -> Fleet:
@@ -58,7 +59,7 @@ def _folded(value: Any, key: str = "") -> Any:
         return {name.lower(): _folded(item, name.lower()) for name, item in value.items()}
     if isinstance(value, list):
         return [_folded(item, key) for item in value]
-    if isinstance(value, str) and key != "behaviour":
+    if isinstance(value, str) and key not in ("behaviour", "weights", "packed"):
         kind, colon, rest = value.partition(":")
         return kind.lower() + colon + rest if key == "link" else value.lower()
     return value
@@ -76,6 +77,8 @@ def _explained(message: str) -> str:
         fix = 'write it like "192.168.4.11:14700"'
         if place == "behaviour":
             fix = 'write it like "orbit.py:Orbit", or "flocking"'
+        elif place.endswith("weights"):
+            fix = 'write it like "barrier.npz"'
         elif place.endswith("link"):
             fix = 'write it like "serial:/dev/serial0:921600", "udp:127.0.0.1:14540" or "tcp:127.0.0.1:5760"'
     return f"{place or 'top level'}: {problem[0].lower()}{problem[1:]}; {fix}"
