@@ -15,6 +15,7 @@ from onboard.safety.stopping import Horizon, braking, lead_point
 from onboard.vectors import LEVEL, VERTICAL, Array
 
 REPLAN = 3  # ticks between a drone's rounds of planning, which is about the time for its peers to hear of the last
+BATCH = 24  # drones planned for at once in a large simulation, so that the arrays stay in the processor's cache
 THERE, STILL = 0.25, 0.1  # a drone is parked once within this many berths of its goal, at this share of its speed
 SIDESTEP = 0.5  # share of its speed at which a drone may dodge, unless its behaviour sets a limit
 
@@ -132,8 +133,10 @@ class Guard:
                 others, owner = _merged(others, owner, *edges)
             busy, owner = np.unique(owner, return_inverse=True)
             before, plans["wait"][due] = plans[busy], 0.0
-            if len(busy) and self.detours:
-                plans[busy] = replan(before, others, owner, self.foresight[busy], self.berth, rounds[busy])
+            for first in range(0, len(busy) * self.detours, BATCH):
+                batch, rows = slice(first, first + BATCH), slice(*owner.searchsorted((first, first + BATCH)))
+                some, seen = busy[batch], (others[rows], owner[rows] - first)
+                plans[some] = replan(before[batch], *seen, self.foresight[some], self.berth, rounds[some])
         if (idle := (patience.waiting > 0) | patience.queueing).any():
             plans["detour"][idle] = patience.making_room(plans, *self._in_sight(want, traffic, idle))[idle]
             plans["wait"][idle] = np.where(patience.queueing, self.foresight, elapsed)[idle]
