@@ -14,7 +14,7 @@ import numpy as np
 from groundstation.learning.columns import Column, meaning
 from groundstation.learning.tracks import Kind, Log, Signal, Track, airborne, from_globe, rising
 from groundstation.missions.text import Row, number
-from onboard.errors import CoveyError
+from onboard.errors import CoveyError, naming
 from onboard.fleet import MAX_DRONES
 from onboard.supervisor import ON_REFERENCE, Phase
 from onboard.vectors import Array
@@ -129,9 +129,10 @@ def _numbers(cells: tuple[str, ...], lines: list[int], name: str, time: bool) ->
         values = np.array(cells, float)
     except ValueError:
         pairs = zip(cells, lines, strict=True)
-        values = np.array(
-            [np.nan if c.strip().lower() in MISSING else number(c.replace("−", "-"), n) for c, n in pairs]
-        )
+        with naming(f"column {name}"):
+            values = np.array(
+                [np.nan if c.strip().lower() in MISSING else number(c.replace("−", "-"), n) for c, n in pairs]
+            )
     if (bad := ~np.isfinite(values) if time else np.abs(values) > LARGEST).any():
         raise CoveyError(f"line {lines[bad.argmax()]}: {name} is empty or out of range; correct it")
     return values

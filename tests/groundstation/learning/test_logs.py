@@ -1,16 +1,18 @@
 import contextlib
 import sqlite3
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from pymavlink.dialects.v20 import common as mavlink
 
 from groundstation import export, flight
 from groundstation.learning import logs
-from groundstation.learning.columns import Column, meaning
+from groundstation.learning.columns import FRAMES, Column, meaning
 from groundstation.merge import Merger
 from groundstation.samples import Sampler
 from onboard.errors import CoveyError
@@ -115,7 +117,7 @@ def test_named_columns_win_and_latitudes_become_metres(tmp_path):
         ("t,x\n", "no rows"),
         ("t,speed\n0,1\n", "no column is a position"),
         ("t,x,pos_x\n0,1,2\n", "'x' and 'pos_x' mean the same"),
-        ("t,x\n0,1\n1,one\n", "line 3: 'one'"),
+        ("t,x\n0,1\n1,one\n", "column x: line 3: 'one'"),
         ("t,x\n0,1\n,2\n", "line 3: t is empty"),
         ("t,x\n0,1\n1,inf\n", "line 3: x is empty or out of range"),
         ("t,x\n0,1\n1,2,5\n", "line 3: it has more cells"),
@@ -160,4 +162,49 @@ def test_a_damaged_log_is_read_or_refused(tmp_path_factory, text, data):
         content[place : place + cut] = piece
     with contextlib.suppress(CoveyError):
         log = read(tmp_path_factory.getbasetemp(), bytes(content), "log.csv" if text else "log.tlog")
+        assert all(np.isfinite(t.position).all() and (np.diff(t.time) > 0).all() for t in log.tracks)
+
+
+PATHS = arrays(float, st.tuples(st.integers(1, 3), st.integers(2, 5), st.just(3)), elements=st.integers(-9999, 9999))
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(PATHS, st.sampled_from(sorted(FRAMES)), st.sampled_from(",;\t"), st.booleans(), st.randoms())
+def test_any_layout_of_a_table_gives_back_its_paths(tmp_path_factory, paths, frame, delimiter, wide, random):
+    north, east, down = paths.transpose(2, 0, 1) / 8
+    axes = {"ned": (north, east, down), "enu": (east, north, -down), "nwu": (north, -east, -down)}[frame]
+    drones, steps = np.indices(north.shape)
+    if wide:
+        named = {f"{name}{i + 1}": axis[i] for name, axis in zip("xyz", axes, strict=True) for i in range(len(paths))}
+        named["Time (ms)"] = 250 * steps[0]
+    else:
+        named = dict(zip(("id", "t", *"XYZ"), map(np.ravel, (drones + 1, steps / 4, *axes)), strict=True))
+    header = random.sample(sorted(named), len(named))
+    rows = [delimiter.join(map(str, row)) for row in zip(*(named[name] for name in header), strict=True)]
+    text = "\n".join([delimiter.join(header), *random.sample(rows, len(rows))])
+    log = read(tmp_path_factory.getbasetemp(), text if delimiter == "," else text.replace(".", ","), frame=frame)
+    np.testing.assert_array_equal([track.position for track in log.tracks], paths / 8)
+    np.testing.assert_allclose([track.time for track in log.tracks], steps / 4)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(PATHS, st.booleans(), st.binary(max_size=20))
+def test_a_tlog_gives_back_its_paths_whatever_lies_between_its_messages(tmp_path_factory, paths, old, noise):
+    records = []
+    for step, drone in np.ndindex(paths.shape[1::-1]):
+        pilot = mavlink.MAVLink(None, drone + 1, 1)
+        state = pilot.local_position_ned_encode(100 * step, *paths[drone, step], 0, 0, 0)
+        records.append(struct.pack(">Q", 17 * 10**14 + 100_000 * step) + state.pack(pilot, force_mavlink1=old))
+    log = read(tmp_path_factory.getbasetemp(), noise.join(records), "log.tlog")
+    np.testing.assert_array_equal([track.position for track in log.tracks], paths)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 19_900), st.binary(min_size=1, max_size=8)), min_size=1, max_size=8))
+def test_a_damaged_recording_is_read_or_refused(tmp_path_factory, damage):
+    content = bytearray((Path(__file__).parents[2] / "data" / "format_1.sqlite").read_bytes())
+    for place, piece in damage:
+        content[place : place + len(piece)] = piece
+    with contextlib.suppress(CoveyError):
+        log = read(tmp_path_factory.getbasetemp(), bytes(content), "log.sqlite")
         assert all(np.isfinite(t.position).all() and (np.diff(t.time) > 0).all() for t in log.tracks)
