@@ -11,12 +11,14 @@ from pymavlink.dialects.v20 import common as mavlink
 from scipy.ndimage import median_filter
 
 from groundstation.learning.tracks import Kind, Log, Signal, Track, airborne, expiring, from_globe, rising
+from onboard.autopilot.flavours import FLAVOURS
 from onboard.errors import CoveyError
 from onboard.vectors import Array
 
 LASTS = 1.0  # s for which a velocity setpoint is taken to hold
 # Of a setpoint's type_mask, in which a set bit means "ignore". With feed-forward it is another kind of input.
 POSITION, VELOCITY, ACCELERATION = 0b111, 0b111_000, 0b111_000_000
+GUIDED = {flavour.autopilot: flavour.custom_mode(flavour.guided) for flavour in FLAVOURS.values()}
 WANTED = {
     mavlink.MAVLINK_MSG_ID_HEARTBEAT,
     mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED,
@@ -33,7 +35,9 @@ def read(path: Path) -> Log:
         kind, system = m.get_type(), m.get_srcSystem()
         if kind == "HEARTBEAT":
             if m.autopilot != mavlink.MAV_AUTOPILOT_INVALID:
-                rows[system, "armed"].append((time, m.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED))
+                told = m.base_mode & mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED and m.autopilot in GUIDED
+                heeds = not told or m.custom_mode == GUIDED[m.autopilot]
+                rows[system, "modes"].append((time, bool(m.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED), heeds))
         elif kind == "LOCAL_POSITION_NED":
             rows[system, "local"].append((time, m.time_boot_ms, m.x, m.y, m.z, m.vx, m.vy, m.vz, -m.z))
         elif kind == "GLOBAL_POSITION_INT":
@@ -64,7 +68,7 @@ def read(path: Path) -> Log:
         if chosen[i] == "global":
             motion[:, 2:5] = from_globe(motion[:, 2:5], (first[2], first[3], first[4] - first[8]))
         sent = tables.get((i, "sent"), tables.get((0, "sent")))
-        tracks.append(_track(i, start, motion, tables.get((i, "armed")), *_setpoints(sent, start, chosen[i])))
+        tracks.append(_track(i, start, motion, tables.get((i, "modes")), *_setpoints(sent, start, chosen[i])))
     return Log(path.name, tuple(tracks))
 
 
@@ -98,13 +102,13 @@ def _setpoints(sent: Array | None, start: float, frame: str) -> tuple[Signal | N
     return None, "velocity"
 
 
-def _track(drone: int, start: float, motion: Array, armed: Array | None, setpoints: Signal | None, kind: Kind) -> Track:
+def _track(drone: int, start: float, motion: Array, modes: Array | None, setpoints: Signal | None, kind: Kind) -> Track:
     # A radio delivers in bursts, so intervals come from the autopilot's clock, and only the offset from the log's.
     boot = motion[:, 1] / 1000
     time = boot + median_filter(motion[:, 0] - start - boot, 51, mode="mirror")
     order = rising(time)
     time, motion = time[order], motion[order]
     flying = airborne(motion[:, 8])
-    if armed is not None:
-        flying &= np.interp(time, armed[:, 0] - start, armed[:, 1] > 0) == 1
+    if modes is not None:  # an autopilot in another mode ignores its setpoints, which is no fault of the aircraft
+        flying &= np.interp(time, modes[:, 0] - start, modes[:, 1] * (modes[:, 2] if setpoints else 1)) == 1
     return Track(drone, time, motion[:, 2:5], flying, motion[:, 5:8], setpoints, kind)

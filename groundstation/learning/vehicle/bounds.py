@@ -5,6 +5,7 @@ wind, with a flatter battery.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -50,6 +51,11 @@ class Proposal(NamedTuple):
     @property
     def changes(self) -> dict[str, float]:
         return {verdict.bound: verdict.proposed for verdict in self.verdicts if verdict.verdict == TIGHTEN}
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(verdict.verdict for verdict in self.verdicts)
+        return f"{counts[HOLDS]} hold, {counts[UNKNOWN]} untested, {counts[TIGHTEN]} to tighten"
 
 
 def propose(model: Model, stated: Airframe, peers: Iterable[Airframe] = ()) -> Proposal:

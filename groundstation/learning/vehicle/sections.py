@@ -36,7 +36,7 @@ def sections(studies: Sequence[Study], against: str) -> str:
         return "\n".join(parts)
     summaries = {s.drone: s.summary() for s in studies if s.fit}
     responses = [
-        (i, name, *("–" if (value := summary[name][key]) is None else f"{value:.2f}" for key in RESPONSE))
+        (i, name, *("–" if (value := summary[name][key]) is None else f"{value:.3g}" for key in RESPONSE))
         for i, summary in summaries.items()
         for name in PLANES
     ]
@@ -50,7 +50,8 @@ def sections(studies: Sequence[Study], against: str) -> str:
         "<h3>Response</h3>",
         text(
             "A dash is something that this flight did not show. A limit shows only when a drone is asked for more than "
-            "it can give. The residual is what wind and noise can add to the response in 1 s."
+            "it can give. The gain is in m/s for one unit of setpoint. The residual is what wind and noise can add to "
+            "the response in 1 s."
         ),
         table(["Drone", "Plane", *RESPONSE.values()], responses),
         "<h3>Bounds</h3>",
@@ -72,7 +73,7 @@ def _bounds(study: Study) -> str:
     if not study.proposal:
         return ""
     changes = ", ".join(f"{bound} to {value:g}" for bound, value in study.proposal.changes.items())
-    title = escape(f"Drone {study.drone}: " + (f"tighten {changes}" if changes else "no change proposed"))
+    title = escape(f"Drone {study.drone}: " + study.proposal.tally + f" ({changes})" * bool(changes))
     rows = [(v.bound, f"{v.stated:g}", f"{v.proposed:g}", v.verdict, v.reason) for v in study.proposal.verdicts]
     listed = table(["Bound", "Stated", "Proposed", "Verdict", "Evidence"], rows)
     return f"<details{' open' * bool(changes)}><summary>{title}</summary>{listed}</details>"

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from groundstation.learning.tracks import Track
-from groundstation.learning.vehicle.bounds import HOLDS, TIGHTEN, Proposal, propose
+from groundstation.learning.vehicle.bounds import TIGHTEN, Proposal, propose
 from groundstation.learning.vehicle.drift import CHANGED, Finding, check
-from groundstation.learning.vehicle.model import PLANES, UNKNOWN, Model, Plane
+from groundstation.learning.vehicle.model import PLANES, Model, Plane
 from groundstation.learning.vehicle.training import Fit, train
 from onboard.errors import CoveyError
 from onboard.fleet import Airframe
@@ -41,7 +41,7 @@ class Study(NamedTuple):
         model = self.fit.model
         return known | {
             "setpoints": model.kind,
-            **{name: _figures(plane) for name, plane in zip(PLANES, model.planes, strict=True)},
+            **{name: _figures(model.planes[i], abs(float(model.scale[2 * i]))) for i, name in enumerate(PLANES)},
             "held_out": _rounded(self.fit.trace.score()._asdict()),
             "learning_curve": [_rounded({"seconds": s, **score._asdict()}) for s, score in self.fit.curve],
             "bounds": [verdict._asdict() for verdict in self.proposal.verdicts],
@@ -56,8 +56,7 @@ class Study(NamedTuple):
                 f"  1 s ahead, held out: {score.model:.3f} m (plain GP {score.plain_gp:.3f}, constant velocity "
                 f"{score.constant_velocity:.3f}); {score.coverage_95:.0%} inside its 95% band"
             )
-            holding, untested = (sum(v.verdict == kind for v in verdicts) for kind in (HOLDS, UNKNOWN))
-            lines.append(f"  bounds: {holding} hold, {untested} untested, {len(self.proposal.changes)} to tighten")
+            lines.append(f"  bounds: {self.proposal.tally}")
             lines += [f"    {verdict}" for verdict in verdicts if verdict.verdict == TIGHTEN]
         if self.finding:
             lines.append(
@@ -87,12 +86,13 @@ def study(case: Case) -> Study:
     return Study(drone, finding, fit, propose(fit.model, case.stated.get(drone, Airframe()), peers))
 
 
-def _figures(plane: Plane) -> dict[str, Any]:
+def _figures(plane: Plane, scale: float) -> dict[str, Any]:
+    """With `scale`, the gain is for one unit of the log's own setpoints."""
     (gain, delay, lag, *_), shown = plane.response if plane.learned else [math.nan] * 3, plane.evidence
-    figures = {"gain": gain, "delay_s": delay, "lag_s": lag, "top_speed": shown.top_speed}
+    figures = {"gain": gain * scale, "delay_s": delay, "lag_s": lag, "top_speed": shown.top_speed}
     figures |= {"hardest_braking": shown.hardest_braking, "thrust_limit": shown.thrust, "braking_limit": shown.braking}
     return {"learned": plane.learned, **_rounded(figures | {"residual_m": shown.unexplained})}
 
 
 def _rounded(figures: Mapping[str, float]) -> dict[str, float | None]:
-    return {name: round(value, 3) if math.isfinite(value) else None for name, value in figures.items()}
+    return {name: float(f"{value:.3g}") if math.isfinite(value) else None for name, value in figures.items()}

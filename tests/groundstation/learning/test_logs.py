@@ -151,6 +151,16 @@ def test_a_tlog_gives_motion_and_plain_velocity_setpoints_through_damage(tmp_pat
     np.testing.assert_array_equal(track.setpoints.at(np.array([0.5, 1.5]))[:, 0], [1, np.nan])
 
 
+@pytest.mark.parametrize(("autopilot", "guided", "other"), [(3, 4, 5), (12, 0x60000, 0x3040000)])
+def test_a_tlogs_setpoints_count_only_in_the_mode_that_heeds_them(tmp_path, autopilot, guided, other):
+    pilot, records = mavlink.MAVLink(None, 4, 1), tlog()
+    for tenths, mode in (0, other), (3, guided), (8, guided), (12, other):
+        beat = pilot.heartbeat_encode(2, autopilot, 129, mode, 4).pack(pilot)
+        records.append(struct.pack(">Q", 17 * 10**14 + 100_000 * tenths + 50_000) + beat)
+    (track,) = read(tmp_path, b"".join(records), "log.tlog").tracks
+    assert np.flatnonzero(track.flying).tolist() == [4, 5, 6, 7, 8]
+
+
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.sampled_from([LONG, WIDE, "t,lat,lon\n0,47,8\n1,47,8\n", ""]), st.data())
 def test_a_damaged_log_is_read_or_refused(tmp_path_factory, text, data):
