@@ -31,6 +31,7 @@ RESERVE = 0.9  # share of a measured limit that is proposed
 LATE = 0.12  # s by which a response may be slower than stated; the tracking error covers that much
 FULL_SPEED, FULL_BRAKING = 0.9, 0.75  # shares of a bound that exercise it
 SLACK = 1.15  # on a measured or predicted tracking error
+FURTHER = 1.5  # times a hard flight's worst error; a model that predicts more is taken to be too gloomy
 
 
 class Verdict(NamedTuple):
@@ -164,7 +165,8 @@ def _errors(
             tested, reason = False, f"{reason}; the estimate's own error cannot be seen"
         elif model.airframe and _motion(model.airframe) == _motion(new):  # its agent measured this very thing
             if not math.isnan(shown.strayed):
-                needed, reason = max(needed, shown.strayed), f"it strayed {shown.strayed:.2f} m from its reference"
+                needed = max(min(needed, FURTHER * shown.strayed) if tested else needed, shown.strayed)
+                reason = f"it strayed {shown.strayed:.2f} m from its reference, and could stray {needed:.2f} m"
             elif tested:
                 needed = min(needed, model.airframe.tracking_error)
                 reason = f"it kept within {model.airframe.tracking_error:g} m of its reference, in that day's wind"

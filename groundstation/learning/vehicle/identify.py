@@ -18,6 +18,7 @@ MOST, ROUNDS = 96, 14  # windows, and steps of the optimiser
 SATURATED = 1.3  # times a limit that must be asked for, over most of a window, for that window to show the limit
 WITNESSES = 3  # such windows
 WEAKEST = 0.1  # quantile
+NEEDED = 1.25  # times the error in those windows that the best response without limits must have
 
 
 def briskest(windows: Windows, most: int) -> Array:
@@ -29,10 +30,10 @@ def briskest(windows: Windows, most: int) -> Array:
     return np.unique(weight.searchsorted(np.linspace(weight[0], weight[-1], most)))
 
 
-def identify(windows: Windows, homing: bool, start: Response | None = None) -> Response:
+def identify(windows: Windows, homing: bool, start: Response | None = None, least: Response = LOW) -> Response:
     """Least squares on whole predicted velocities, which noise in any one sample does not bias."""
     windows = windows.take(briskest(windows, MOST))
-    flew, low, high = windows.velocity[:, NOW + 1 :], np.log(LOW), np.log(HIGH)
+    flew, low, high = windows.velocity[:, NOW + 1 :], np.log(least), np.log(HIGH)
     change = np.abs(flew - windows.velocity[:, NOW, None])
     error = 0.02 + 0.1 * np.sqrt((change**2).mean())  # m/s
     # The limits start where they just bite, since beyond that the fit could not feel them.
@@ -65,7 +66,16 @@ def evidence(response: Response, windows: Windows, rollout: Rollout, unexplained
     limits = []
     for sign, limit in (1, response.thrust), (-1, response.braking):
         shown = (sign * rollout.load > SATURATED).mean(1) > 0.6
-        worst = max(np.quantile(shortfall[shown], 1 - WEAKEST), 0.0) if shown.sum() >= WITNESSES else np.nan
+        real = shown.sum() >= WITNESSES and _needs_limits(response, windows, shown)
+        worst = max(np.quantile(shortfall[shown], 1 - WEAKEST), 0.0) if real else np.nan
         limits.append(float(np.maximum(limit - worst, LOW.braking)))
     top = float(np.sort(speed[:, 0])[-WITNESSES:].min())
     return Evidence(top, max(float(slowing), 0.0), limits[0], limits[1], unexplained, strayed)
+
+
+def _needs_limits(response: Response, windows: Windows, shown: Array) -> bool:
+    """Noise and gaps can settle the fit on a limit that explains them no better than a longer lag would."""
+    never = {"thrust": 0.9 * UNLIMITED, "braking": 0.9 * UNLIMITED}
+    free, witnesses = identify(windows, False, response, LOW._replace(**never)), windows.take(shown)
+    errors = [np.abs(roll(r, witnesses).velocity - witnesses.velocity[:, NOW + 1 :]).mean() for r in (response, free)]
+    return bool(errors[1] > NEEDED * errors[0])
