@@ -1,9 +1,11 @@
 """`covey fit`. What it learns with is imported late, so that help and bad input answer at once."""
 
 import argparse
+import contextlib
 import math
 import os
 import shlex
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from html import escape
 from pathlib import Path
@@ -20,6 +22,7 @@ from onboard.errors import CoveyError, naming
 from onboard.fleet import Airframe
 
 if TYPE_CHECKING:
+    from groundstation.learning.swarm.study import Study as SwarmStudy
     from groundstation.learning.vehicle.study import Study
 
 FLEET = Path("fleet.toml")
@@ -34,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fleet", type=Path, metavar="FILE", help="whose bounds to judge; default: those flown, or fleet.toml")
     add("--models", type=Path, metavar="FOLDER", help="an earlier fit to compare with; default: the approved models")
     add("--between", type=between(0, math.inf, float), nargs=2, metavar=("START", "END"), help="use only these seconds")
+    add("--only", type=str.lower, choices=("swarm", "vehicles"), help="fit just that; default: both")
     add_columns(parser)
 
 
@@ -46,24 +50,22 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     stated, against = _stated(args.fleet, log)
     folder = args.output or path.with_name(path.name + ".fit")
     earlier = _earlier(folder, log.name, approved)
-    vehicles = _vehicles(log, stated, stored)
-    if not any(study.fit or study.finding for study in vehicles):
+    with _vehicles(log, stated, stored) if args.only != "swarm" else contextlib.nullcontext(()) as working:
+        swarm, problem = _swarm(log, args.only)
+        vehicles = list(working)
+    if not swarm and not any(study.fit or study.finding for study in vehicles):
         raise CoveyError(f"{path}: drone {vehicles[0].drone}: {vehicles[0].problem}; name a longer flight")
-    from groundstation import report
-    from groundstation.learning.vehicle.sections import sections
-
-    title = escape(f"Models learned from {log.name}")
-    page = f"{report.HEAD}<title>{title}</title><h1>{title}</h1>\n{sections(vehicles, against)}</html>"
+    lines = swarm.lines() if swarm else [f"The swarm has no model: {problem}."] * bool(problem)
+    page = _page(log.name, swarm or lines, vehicles, against)
     with naming(folder, "name another folder with --output"):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "report.html").write_text(page, "utf-8", errors="replace")
-    for drone in earlier:
-        file_of(folder, drone).unlink()
-    for study in vehicles:
-        if study.fit:
-            study.fit.model.save(folder)
-    lines = [line for study in vehicles for line in study.lines()]
-    lines += [f"Bounds were judged against {against}.", f"Report: {folder / 'report.html'}"]
+    for stale in earlier:
+        stale.unlink(missing_ok=True)
+    for fitted in filter(None, [swarm, *(study.fit for study in vehicles)]):
+        fitted.model.save(folder)
+    lines += [line for study in vehicles for line in study.lines()]
+    lines += [f"Bounds were judged against {against}."] * bool(vehicles) + [f"Report: {folder / 'report.html'}"]
     if any(study.fit and study.fit.model.watchable for study in vehicles):
         command = shlex.join(["covey", "approve", str(folder), *[str(args.fleet)] * bool(args.fleet)])
         lines.append(f"To use the bounds, and have the station watch these drones: {command}")
@@ -72,6 +74,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         "report": str(folder / "report.html"),
         "models": str(folder),
         "changed": [study.drone for study in vehicles if study.changed],
+        "swarm": swarm and swarm.summary(),
+        "swarm_problem": problem,
         "vehicles": {str(study.drone): study.summary() for study in vehicles},
         **({} if args.json else {"lines": lines}),
     }
@@ -106,17 +110,48 @@ def _stated(file: Path | None, log: tracks.Log) -> tuple[dict[int, Airframe], st
     return stated, f"{file or FLEET}" + ", or the defaults for a drone that is not in it" * strangers
 
 
-def _earlier(folder: Path, source: str, approved: Path) -> dict[int, Model]:
+def _earlier(folder: Path, source: str, approved: Path) -> list[Path]:
     """The models that this fit will replace, which may only be of the same flight."""
+    from groundstation.learning.swarm.model import FILE
+
     if folder.resolve() == approved.resolve():
         raise CoveyError(f"--output: {folder} is for what `covey approve` puts there; name another folder")
     earlier = load_all(folder)
     if others := {model.source for model in earlier.values()} - {source}:
         raise CoveyError(f"{folder}: it holds the models of {min(others)}; name another folder with --output")
-    return earlier
+    return [folder / FILE, *(file_of(folder, drone) for drone in earlier)]
 
 
-def _vehicles(log: tracks.Log, stated: dict[int, Airframe], stored: dict[int, Model]) -> "list[Study]":
+def _swarm(log: tracks.Log, only: str | None) -> "tuple[SwarmStudy | None, str | None]":
+    """Its model, or why it has none. A lone drone needs no reason."""
+    if only == "swarm" and len(log.tracks) < 2:
+        raise CoveyError(f"--only: {log.name} has one drone, which is no swarm; leave the option out")
+    if only == "vehicles" or len(log.tracks) < 2:
+        return None, None
+    from groundstation.learning.swarm.study import study
+
+    try:
+        return study(log), None
+    except CoveyError as error:
+        if only:
+            raise
+        return None, str(error)
+
+
+def _page(name: str, swarm: "SwarmStudy | list[str]", vehicles: "list[Study]", against: str) -> str:
+    from groundstation import report
+    from groundstation.learning.swarm.sections import sections as swarm_sections
+    from groundstation.learning.vehicle.sections import sections
+
+    title = escape(f"Models learned from {name}")
+    first = "".join(map(report.text, swarm)) if isinstance(swarm, list) else swarm_sections(swarm)
+    second = sections(vehicles, against) if vehicles else ""
+    return f"{report.HEAD}<title>{title}</title><h1>{title}</h1>\n{first}\n{second}</html>"
+
+
+@contextlib.contextmanager
+def _vehicles(log: tracks.Log, stated: dict[int, Airframe], stored: dict[int, Model]) -> "Iterator[Iterable[Study]]":
+    """They are fitted in other processes, from the start of the block."""
     from tqdm import tqdm
 
     from groundstation.learning.vehicle.study import Case, study
@@ -127,6 +162,8 @@ def _vehicles(log: tracks.Log, stated: dict[int, Airframe], stored: dict[int, Mo
     ]
     pool = ProcessPoolExecutor(min(len(cases), os.cpu_count() or 1), initializer=settle)
     try:
-        return list(tqdm(pool.map(study, cases), "Fitting", len(cases), leave=False, disable=None, unit="drone"))
+        studies = pool.map(study, cases)
+        # With a delay, the bar is not drawn until results are asked for, and does not cross the swarm's progress.
+        yield tqdm(studies, "Fitting", len(cases), leave=False, disable=None, unit="drone", delay=0.1)
     finally:
         pool.shutdown(cancel_futures=True)

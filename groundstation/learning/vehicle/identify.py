@@ -16,6 +16,7 @@ USUAL = Response(1.0, 0.08, 0.5, 0.12, 3.0, 3.0, 0.05)
 PULL = 0.3  # towards USUAL, in standard errors for each factor of e; it only settles what the data leave open
 MOST, ROUNDS = 96, 14  # windows, and steps of the optimiser
 SATURATED = 1.3  # times a limit that must be asked for, over most of a window, for that window to show the limit
+BEHIND = 0.3  # m/s that it must also trail its setpoint by, beyond its lag; a velocity estimate can err by nearly that
 WITNESSES = 3  # such windows
 WEAKEST = 0.1  # quantile
 NEEDED = 1.25  # times the error in those windows that the best response without limits must have
@@ -65,7 +66,7 @@ def evidence(response: Response, windows: Windows, rollout: Rollout, unexplained
     shortfall = dot(rollout.velocity[:, -1] - windows.velocity[:, -1], unit(expected)) / HORIZON  # m/s²
     limits = []
     for sign, limit in (1, response.thrust), (-1, response.braking):
-        shown = (sign * rollout.load > SATURATED).mean(1) > 0.6
+        shown = (sign * rollout.load > max(SATURATED, 1 + BEHIND / (limit * response.lag))).mean(1) > 0.6
         real = shown.sum() >= WITNESSES and _needs_limits(response, windows, shown)
         worst = max(np.quantile(shortfall[shown], 1 - WEAKEST), 0.0) if real else np.nan
         limits.append(float(np.maximum(limit - worst, LOW.braking)))

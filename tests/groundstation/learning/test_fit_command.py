@@ -48,9 +48,23 @@ def test_fit_reports_proposes_and_flags_but_changes_nothing(covey):
     sound, late, brief = result["vehicles"].values()
     assert result["changed"] == [2] and sound["drift"]["verdict"] == "unchanged" and "too little" in brief["problem"]
     assert sound["proposed"] == {} and late["proposed"]["delay"] == pytest.approx(0.1 + LATE.late, abs=0.1)
+    assert result["swarm"] is None and "in formation" in result["swarm_problem"]
     page = Path(result["report"]).read_text()
     assert page.count("<img") >= 4 and "&lt;b&gt;.csv" in page and "<b>.csv" not in page
     assert Path("fleet.toml").read_text() == text and approved(Path("fleet.toml"))[2].source == "first.sqlite"
+
+
+def test_positions_and_steering_alone_give_the_swarms_model(covey):
+    rng, line, rows = np.random.default_rng(0), np.array([[1, -1, 0], [-1, 2, -1], [0, -1, 1]]), []
+    places = rng.uniform(-5, 5, (3, 2))
+    for step, steering in enumerate(rng.uniform(-2, 2, (20, 2)).repeat(10, 0)):
+        rows.append([step / 10, *(places + rng.normal(0, 0.01, (3, 2))).ravel(), *steering])
+        places = places + 0.1 * (np.outer([1, 0, 0], steering) - 0.8 * line @ places)
+    np.savetxt("a.csv", rows, "%.3f", ",", header="t,x1,y1,x2,y2,x3,y3,ux,uy", comments="")
+    result = json.loads(covey("fit", "a.csv", "--only", "swarm", "--json").out, parse_constant=pytest.fail)
+    assert [edge[:2] for edge in result["swarm"]["graph"]["edges"]] == [[1, 2], [2, 3]]
+    assert Path("a.csv.fit/swarm.npz").is_file() and "The swarm" in Path(result["report"]).read_text()
+    assert result["vehicles"] == {}
 
 
 def test_fit_takes_part_of_a_flight_and_keeps_other_fits(covey):
@@ -61,6 +75,7 @@ def test_fit_takes_part_of_a_flight_and_keeps_other_fits(covey):
         (["-o", "models"], "is for what `covey approve` puts there"),
         (["--between", "50", "60"], "from 0 to 40 s"),
         (["--between", "0", "5"], "too little"),
+        (["--only", "swarm"], "has one drone"),
         (["--column", "time"], "PART=NAME"),
         (["--models", "nowhere"], "holds no vehicle model"),
     ]:
