@@ -1,6 +1,7 @@
 """The byte stream to the autopilot. It never blocks, and it reopens itself after any failure."""
 
 import logging
+import os
 import socket
 import time
 from typing import Any
@@ -45,7 +46,8 @@ class Link:
                 return
             if self.kind == "serial":
                 if self._port.out_waiting < len(data):
-                    self._port.write(data)
+                    # pyserial's own write spins on a full buffer, or times out when we are merely preempted.
+                    os.write(self._port.fileno(), data)
             elif self.kind != "udp":
                 self._port.send(data)
             elif self._peer:
@@ -62,7 +64,7 @@ class Link:
 
     def _open(self) -> None:
         if self.kind == "serial":
-            self._port = serial.Serial(self.place, self.number, timeout=0, write_timeout=0.005, exclusive=True)
+            self._port = serial.Serial(self.place, self.number, timeout=0, exclusive=True)
             return
         self._port = socket.socket(type=socket.SOCK_STREAM if self.kind == "tcp" else socket.SOCK_DGRAM)
         self._port.setblocking(False)

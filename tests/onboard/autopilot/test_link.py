@@ -31,6 +31,21 @@ def test_serial():
     os.close(autopilot), os.close(companion)
 
 
+def test_a_serial_port_stays_open_through_a_slow_write_and_a_full_buffer(monkeypatch):
+    autopilot, companion = os.openpty()
+    write = os.write
+    with contextlib.closing(Link(f"serial:{os.ttyname(companion)}:921600")) as link:
+        link.read()
+        with monkeypatch.context() as preempted:
+            preempted.setattr(os, "write", lambda *args: time.sleep(0.02) or write(*args))
+            link.write(b"late")
+        assert (os.read(autopilot, 99), link.failure) == (b"late", None)
+        for _ in range(100):
+            link.write(bytes(4000))
+        assert link.failure is None
+    os.close(autopilot), os.close(companion)
+
+
 def test_udp_both_ways():
     with contextlib.closing(Link("udp:127.0.0.1:0")) as listening:
         listening.read()
