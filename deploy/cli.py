@@ -50,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     rotate = action("rotate", "replace the mesh key, and stop trusting lost drones", drones="")
     rotate.add_argument("--lost", type=int, nargs="*", action="extend", required=True, metavar="ID", help="ids, if any")
     wifi = action("wifi", "give the drones another Wi-Fi network or passphrase")
-    action("doctor", "run `covey-agent doctor` on one drone", drones="one")
+    doctor = action("doctor", "run `covey-agent doctor` on one drone", drones="one")
     action("log", "show the end of one drone's log", drones="one")
     action("shell", "log in to one drone", drones="one")
 
@@ -65,7 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         made.add_argument("--country", required=made is not install, help="where you fly, like CH or US")
         made.add_argument("--passphrase-file", type=Path, metavar="FILE", help="by default it is asked for")
         made.add_argument("--prefix", type=int, choices=range(8, 31), default=24, metavar="BITS", help="default: 24")
-    for made in install, update, rollback, rotate, wifi:
+    for made in install, update, rollback, rotate, wifi, doctor:
         made.add_argument("--on-ground", action="store_true", help="you can see that unheard autopilots are disarmed")
 
 

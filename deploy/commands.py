@@ -85,7 +85,7 @@ def wifi(args: Namespace) -> Result:
 
 
 def doctor(args: Namespace) -> Result:
-    return _shown(args, "covey-doctor --json" if args.json else "covey-doctor", as_json=args.json)
+    return _shown(args, "covey-doctor" + " --json" * args.json + " --on-ground" * args.on_ground, as_json=args.json)
 
 
 def log(args: Namespace) -> Result:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from onboard import blackbox
 from onboard.agent import Agent
@@ -57,7 +58,7 @@ def tick(fleet: Fleet, index: int) -> Finding:
 
 def swap(fleet: Fleet, index: int, count: int, ticks: int) -> Iterator[tuple[Agent, float]]:
     """Real agents of this airframe swap sides of a circle, on perfect vehicles. Gives each step's agent and seconds."""
-    fleet = fleet_of([fleet.airframe(index)] * count, fleet.safety, Fence())
+    fleet = replace(fleet_of([fleet.airframe(index)] * count, fleet.safety, Fence()), avoidance=fleet.avoidance)
     radius = float(smallest_spacing(fleet, 0.0)[LEVEL]) * max(count / 4, 1.5)
     ring = radius * np.exp(2j * np.pi * np.arange(count) / count)
     starts = to_ned(np.column_stack([ring, np.full(count, -20.0)]))

@@ -19,8 +19,8 @@ def rehearse(path: Path, drone: int) -> None:
     """Read all that the agent reads as it starts, then fly in memory, since an agent on the ground avoids nothing."""
     fleet = fleetfile.load(path)
     Agent(fleet, index := fleet.ids.index(drone), keys.load_mesh_keys(path.parent), os.urandom(8), 0.0)
-    if fleet.behaviour:
-        file, kind = custom.locate(fleet.behaviour, path.parent)
+    if fleet.script:
+        file, kind = custom.locate(fleet.script, path.parent)
         if kind not in runpy.run_path(str(file)):  # it is only imported: making one might take a camera
             raise CoveyError(f"{file} has no class {kind}")
     for agent, _ in board.swap(fleet, index, 2, TICKS):

@@ -6,6 +6,7 @@ from deploy import access, cli
 from deploy.cargo import Cargo
 from onboard.errors import CoveyError
 from onboard.keys import Keys, load_mesh_keys
+from onboard.safety import learned
 from tests.deploy.boards import software
 from tests.deploy.support import edit
 
@@ -38,6 +39,12 @@ def test_the_fleet_file_and_what_it_needs_go_without_a_bundle(fleet):
     there = fleet.drones[2].store.current / "fleet"
     assert {path.name for path in there.rglob("*.*")} == {"fleet.toml", "mesh.key", "orbit.py", "table.csv"}
     assert (there.stat().st_mode & 0o777, fleet.running) == (0o750, "111")
+
+
+def test_weights_that_the_fleet_file_names_go_with_it(fleet):
+    fleet.path.with_name("mine.npz").write_bytes(learned.SHIPPED.read_bytes())
+    edit(fleet.path, "[site]", 'behaviour = "flocking"\n[avoidance]\nmethod = "learned"\nweights = "mine.npz"\n[site]')
+    assert set(Cargo(fleet.path).contents) == {"fleet.toml", "mesh.key", "mine.npz"}
 
 
 @pytest.mark.parametrize("name", ["operator.key", "ssh.key"])

@@ -141,12 +141,26 @@ def test_the_doctor_stops_the_agent_and_starts_it_again(site):
     assert drone.unit("InvocationID") != life
 
 
+def test_the_doctor_leaves_an_agent_that_hears_no_autopilot_unless_it_is_seen_on_the_ground(site):
+    drone = site.drones[1]
+    site.wires.cut.add(0)
+    try:
+        drone.run("systemctl restart covey")
+        until(lambda: drone.unit("StatusText").startswith("unknown"))
+        life = drone.unit("InvocationID")
+        assert "add --on-ground" in site.deploy("doctor", "--id", 1)["failure"]
+        assert drone.unit("InvocationID") == life
+        assert "port" in [row["check"] for row in site.deploy("doctor", "--id", 1, "--on-ground")["findings"]]
+    finally:
+        site.wires.cut.clear()
+
+
 def test_an_agent_starts_while_its_address_is_gone_and_the_doctor_says_so(site):
     drone, ip = site.drones[2], ["ip", "-n", site.drones[2].namespace, "address"]
     subprocess.run([*ip, "del", "10.77.0.3/24", "dev", "radio"], check=True)
     try:
         drone.run("systemctl restart covey")
-        assert "does not have 10.77.0.3" in drone.run("covey-doctor", check=False)
+        assert "does not have 10.77.0.3" in drone.run("covey-doctor --on-ground", check=False)
         until(lambda: drone.unit("SubState") == "running")
     finally:
         subprocess.run([*ip, "add", "10.77.0.3/24", "dev", "radio"], check=True)
@@ -185,7 +199,7 @@ def test_after_a_rotation_the_lost_drone_is_neither_trusted_nor_heard(site):
     site.succeed("rotate", "--lost", 2)
     keys = [load_mesh_keys(drone.disk / "opt/covey/current/fleet") for drone in site.drones.values()]
     assert keys == [load_mesh_keys(site.folder), old] != [old, old]
-    assert "no frame of it opens" in site.drones[1].run("covey-doctor", check=False)
+    assert "no frame of it opens" in site.drones[1].run("covey-doctor --on-ground", check=False)
     assert "lost" in site.deploy("update", "--id", 2)["failure"]
     install = "install", "--id", 2, "--user", USER, "--sudo-password", "--bundle", packed(platform.machine())
     assert "lost" in site.deploy(*install, typed=PASSWORD + "\n")["failure"]

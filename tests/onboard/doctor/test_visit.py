@@ -106,6 +106,14 @@ def test_the_rehearsal_looks_for_the_behaviours_class_and_does_not_make_one(file
         rehearsal.rehearse(file, 1)
 
 
+def test_the_rehearsal_takes_flocking_and_flies_the_fleets_own_avoidance(file):
+    text = file.read_text().replace('# behaviour = "orbit.py:Orbit"', 'behaviour = "flocking"')
+    file.write_text(text + '[avoidance]\nmethod = "learned"\n')
+    rehearsal.rehearse(file, 1)
+    agent, _ = next(board.swap(fleetfile.load(file), 0, 2, 2))
+    assert (fleetfile.load(file).behaviour, agent.fleet.avoidance.method) == ("flocking", "learned")
+
+
 def test_the_command_leaves_a_running_agent_alone(file, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["covey-agent", "doctor", str(file), "--id", "1", "--json"])
     monkeypatch.setattr(wire, "Link", None)
