@@ -8,6 +8,7 @@ import numpy as np
 
 from onboard import blackbox
 from onboard.agent import Agent
+from onboard.behaviours.transitions import SAMPLE
 from onboard.blackbox import Tick
 from onboard.errors import CoveyError
 from onboard.fleet import TICK
@@ -23,10 +24,12 @@ TOLERANCE = 1e-6  # m/s; another processor may round differently
 def replay(path: Path, progress: Callable[[str], None] = lambda text: None) -> dict[str, object]:
     header, ticks = blackbox.read(path)
     validate(header.fleet)
-    if not 0 <= header.node < len(header.fleet.drones) or (len(header.operator), len(header.life)) != (32, 8):
+    sizes = len(header.operator), len(header.life), len(header.samples) % SAMPLE.itemsize
+    if not 0 <= header.node < len(header.fleet.drones) or sizes != (32, 8, 0):
         raise CoveyError(f"{path}: its header is inconsistent; copy the file from the drone again")
     keys = MeshKeys(1, os.urandom(32), header.operator)
     agent, seal = Agent(header.fleet, header.node, keys, header.life, header.now), Sealer(keys.mesh, bytes(8)).seal
+    agent.task.learner.inherit(header.samples)
     count, events, shown, gap, failure = 0, {}, "", None, None
     for tick in ticks:
         if tick.number != count + 1:

@@ -145,8 +145,8 @@ class Agent:
             if phase in (Phase.FLYING, Phase.RETURNING):
                 want = task.want(self.stamp, guard.bodies)
                 self.alerts |= Alert.BEHAVIOUR_SILENT * (want is None)
-            elif phase == Phase.HOLDING and (wary or (self.node.states["flags"] & UNBOUND).any()):
-                want = task.stay(guard.bodies)
+            elif phase == Phase.HOLDING:
+                want = task.stay(guard.bodies, bool(wary or (self.node.states["flags"] & UNBOUND).any()))
             if want is not None:
                 frames = self.node.recent(self.stamp).items()
                 group = task.group if task.formation or task.trajectory else 0  # these keep in step by themselves

@@ -45,6 +45,7 @@ class Header(msgspec.Struct, array_like=True):
     operator: bytes  # public; the frames are stored opened, so no secret is needed or kept
     life: bytes
     now: float
+    samples: bytes = b""  # for kernel tracking, from the life before
 
 
 class Tick(msgspec.Struct, array_like=True):
@@ -81,7 +82,8 @@ class BlackBox:
         name = f"{time.strftime('%Y-%m-%d_%H-%M-%S', time.gmtime(max(now, 0)))}_{agent.inbox.drone}_{life.hex()[:6]}"
         self.path, self.size, self._count = folder / (name + SUFFIX), 0, 0
         self._queue: queue.Queue[bytes | None] = queue.Queue(BACKLOG)
-        self._put(Header(SOFTWARE, agent.fleet, agent.node.index, keys.operator_public, life, now))
+        samples = agent.task.learner.samples.tobytes()
+        self._put(Header(SOFTWARE, agent.fleet, agent.node.index, keys.operator_public, life, now, samples))
         self._thread = threading.Thread(target=self._write, daemon=True)
         self._thread.start()
 

@@ -84,7 +84,7 @@ class Obedience:
             return Answer.FAILSAFE
         if (answer := self._begin(now, order, vehicle)) == Answer.ACCEPTED:
             self._held = self._held or order.id if event == Event.HOLD else None
-            self.task.steer_until = 0
+            self.task.steer_until, self.task.place = 0, None
             if self.task.formation:
                 self.task.formation.excited = None
             self.supervisor.handle(now / 1000, {event})

@@ -64,7 +64,7 @@ class Runtime:
         # A replay starts from the agent's birth, so a long wait on the ground is cut by starting afresh.
         if jumped or (idle and self.box.size > blackbox.MAX_FILE / 8):
             self.box.close(wait=0)
-            self.agent, self.box = self._new_life(began)
+            self.agent, self.box = self._new_life(began, self.agent.task.learner.samples.tobytes())
         now, agent = began + self.clock.offset, self.agent
         output = agent.step(now, vehicle, inbox, self.host.advice() if self.host else None)
         done, late = time.monotonic(), blackbox.ON_TIME
@@ -90,9 +90,10 @@ class Runtime:
     def _idle(self, vehicle: Vehicle) -> bool:
         return not vehicle.armed and self.agent.supervisor.phase <= Phase.READY
 
-    def _new_life(self, monotonic: float) -> tuple[Agent, blackbox.BlackBox]:
+    def _new_life(self, monotonic: float, samples: bytes = b"") -> tuple[Agent, blackbox.BlackBox]:
         life, now = os.urandom(8), monotonic + self.clock.offset
         agent = Agent(self.fleet, self.index, self.keys, life, now)
+        agent.task.learner.inherit(samples)
         return agent, blackbox.BlackBox(self.boxes, agent, self.keys, life, now)
 
     def _log(self) -> None:

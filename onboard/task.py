@@ -37,10 +37,10 @@ class Task:
         self.order = 0  # that began the move or the trajectory
         self.homeward = False  # so that a return that was held still ends in a landing
         self.ending = Event.HOLD  # after a trajectory
-        self._stay: GoTo | None = None
+        self.place: GoTo | None = None  # where it was holding, while it dodges and until it is back
 
     def forget(self) -> None:
-        self.goto = self.formation = self.flock = self.trajectory = self.behaving = self._stay = None
+        self.goto = self.formation = self.flock = self.trajectory = self.behaving = self.place = None
         self.order, self.homeward = 0, False
 
     def go(self, point: Array, speed: float = np.inf) -> GoTo:
@@ -77,7 +77,7 @@ class Task:
 
     def want(self, now: int, bodies: Array) -> Want | None:
         """None if the user's behaviour, or a target's stream, has nothing fresh to say."""
-        self._stay = None
+        self.place = None
         steering = self.steering * (now <= self.steer_until)
         if self.formation:
             return self.formation.want(now, bodies, self.node.recent(now), steering)
@@ -92,7 +92,10 @@ class Task:
         velocity = to_planes([self.advice.velocity])
         return Want(velocity, stopping_point(bodies[:, LEVEL]) + COURSE * velocity[:, LEVEL])
 
-    def stay(self, bodies: Array) -> Want:
-        """Keep to where it stopped, but free to dodge."""
-        self._stay = self._stay or GoTo(self.roadmap, stopping_point(bodies), TICK)
-        return self._stay.want(bodies)
+    def stay(self, bodies: Array, wary: bool) -> Want | None:
+        """Keep to where it stopped, but free to dodge. None once there is nothing to dodge and no way back to fly."""
+        if wary:
+            self.place = self.place or GoTo(self.roadmap, stopping_point(bodies), TICK)
+        elif self.place and (self.place.left[0] < ARRIVED or self.place.unreachable[0]):
+            self.place = None
+        return self.place.want(bodies) if self.place else None

@@ -47,9 +47,14 @@ class Learner:
             self._fastest, self._failed = FASTER * np.abs(samples[..., COMMAND]).max(), False
         return usable
 
+    def inherit(self, samples: bytes) -> None:
+        """Study what `samples.tobytes()` gave in the agent's last life."""
+        if samples:
+            self.study(np.frombuffer(samples, transitions.SAMPLE))
+
     def fail(self) -> None:
         """A calibration flight taught nothing. The operator must not take the old model for a new one."""
-        self.model, self._trying, self._failed = None, iter(()), True
+        self.model, self.samples, self._trying, self._failed = None, np.empty(0), iter(()), True
 
     def tick(self) -> Alert:
         """Try one more bandwidth, since all at once could overrun a small board. Returns this tick's alerts."""

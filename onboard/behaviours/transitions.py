@@ -20,6 +20,7 @@ VECTORS = POSITION, COMMAND, RAMP, SETTLING, OFFSET, EXCESS, GAINED, SLIP = rang
 FEWEST, MOST = 60, 150  # samples in a model
 VARIETY = 0.1  # share of the largest action by which the samples' actions must be unforeseeable from their states
 
+SAMPLE = np.dtype((complex, (2, len(VECTORS))))  # a state and the next
 Reading = tuple[complex, ...]
 
 

@@ -19,6 +19,7 @@ from onboard.keys import Keys
 from onboard.orders import Land, Order, TakeOff
 from onboard.supervisor import Alert, Phase
 from onboard.vectors import to_planes
+from sim import eights
 from sim.autopilot.fleet import autopilots
 from sim.sitl import free_ports
 from tests.support import stock
@@ -168,3 +169,15 @@ def test_a_step_that_overruns_its_tick_is_sent_as_braking(companion):
     companion.runtime.tick()
     assert Alert.OVERRUN in agent.alerts
     assert 1 < abs(agent.body["command"][0]) < speed
+
+
+def test_a_calibration_outlives_the_black_box_that_it_was_made_in(companion, monkeypatch):
+    first = companion.run(3)
+    assert first.task.learner.study(eights.calibrated(0))
+    with monkeypatch.context() as patch:
+        patch.setattr(companion.runtime.box, "size", runtime.blackbox.MAX_FILE // 7)
+        second = companion.run(1)
+    assert second is not first
+    assert second.task.learner.model
+    companion.runtime.box.close()
+    assert runtime.blackbox.read(companion.runtime.box.path)[0].samples == first.task.learner.samples.tobytes()

@@ -1,13 +1,17 @@
 """A drone tells a pursuer from a passer-by, and outflies it to its goal."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
+from groundstation import requests
 from onboard.airborne import fleet_of, hovering, launched
 from onboard.fleet import TICK, Fence, Safety, Zone
 from onboard.safety import pursuit
 from onboard.supervisor import Alert
 from onboard.vectors import LEVEL, capped, to_ned, unit
+from tests.support import Flight, stock
 from tests.teams import AIRFRAME, MARGIN, OPEN_SKY, SEPARATION
 
 SPEED = 0.7 * AIRFRAME.max_speed
@@ -73,3 +77,22 @@ def test_a_pursuer_that_turns_away_is_forgotten():
         position += velocity * TICK
         speeds.append(watcher.watch(TICK, np.array([[position], [velocity]]), drone)[0])
     assert (speeds[0], speeds[39], speeds[-1]) == pytest.approx((0, SPEED, 0))
+
+
+@pytest.mark.parametrize("told_to_hold", [False, True])
+def test_a_holding_drone_returns_after_a_dodge_unless_told_to_hold_again(monkeypatch, told_to_hold):
+    flight, traffic = Flight(stock(1)).airborne(), np.zeros((1, 4))
+    sense, place = flight.drivers[0].sense, flight.truth[0]
+    monkeypatch.setattr(flight.drivers[0], "sense", lambda *args: dataclasses.replace(sense(*args), traffic=traffic))
+    for tick in range(140):
+        traffic = np.array([[place[0] - 30 + 4 * tick * TICK, place[1] + 1, 4, 0]])
+        flight.step()
+    traffic = np.zeros((0, 4))  # the track is lost in the middle of the dodge
+    assert np.linalg.norm(flight.truth[0] - place) > 5
+    if told_to_hold:
+        flight.ask(requests.Hold())
+    flight.run(12)
+    rest, traffic = flight.truth[0], np.array([[400.0, 400, 0, 0]])
+    assert (np.linalg.norm(rest - place) > 5) == told_to_hold
+    flight.run(5)
+    assert np.linalg.norm(flight.truth[0] - rest) < 1
