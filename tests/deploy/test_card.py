@@ -82,6 +82,7 @@ def test_scrubbing_overwrites_where_deleting_would_not(tmp_path):
         (lambda boot: edit(boot.parent / "fleet.toml", "10.77.0.4", "10.78.0.4"), "outside 10.77.0.0/24"),
         (lambda boot: edit(boot.parent / "fleet.toml", "# behaviour", "behaviour"), "orbit.py is not a file"),
         (lambda boot: (boot.parent / "passphrase").write_text("short"), "8 to 63"),
+        (lambda boot: (boot.parent / "passphrase").write_text(PASSPHRASE + " "), "ends with a space"),
         (lambda boot: software("1", ("x86_64", "3.13")).save(boot.parent / "covey-aarch64-3.13.zip"), "--arch aarch64"),
     ],
 )
@@ -129,7 +130,7 @@ def test_any_partition_table_is_refused_or_in_order(table):
 
 def disk(mount=None, fstype="vfat", **fields):
     part = {"mountpoints": [mount], "fstype": fstype}
-    usual = {"type": "disk", "size": 32e9, "rm": True, "hotplug": True, "ro": False}
+    usual = {"type": "disk", "size": 32e9, "card": True, "ro": False}
     return usual | {"mountpoints": [None], "fstype": None, "children": [part]} | fields
 
 
@@ -139,7 +140,7 @@ def disk(mount=None, fstype="vfat", **fields):
         (disk("/"), "system disk"),
         (disk("[SWAP]"), "system disk"),
         (disk(fstype="crypto_LUKS"), "system disk"),
-        (disk(rm=False, hotplug=False), "system disk"),
+        (disk(card=False), "system disk"),
         (disk(size=2e12), "not a card"),
         (disk(type="part"), "not a whole disk"),
         (disk("/media/me/my card"), "umount '/media/me/my card'"),
@@ -153,6 +154,24 @@ def test_only_an_idle_card_may_be_erased(described, words):
         disks.check(described, 3e9)
 
 
+@pytest.mark.parametrize(
+    ("removable", "transport", "kind", "is_card"),
+    [
+        (True, "usb", "0", True),
+        (False, "mmc", "SD", True),
+        (False, "usb", "0", False),
+        (False, "mmc", "MMC", False),
+        (True, "sata", "0", False),
+    ],
+)
+def test_a_card_is_in_a_usb_reader_or_an_sd_slot(tmp_path, monkeypatch, removable, transport, kind, is_card):
+    listed = {"blockdevices": [{"name": "/dev/x", "type": "disk", "rm": removable, "tran": transport}]}
+    files.write(tmp_path / "x/device/type", kind + "\n")
+    monkeypatch.setattr(disks, "BLOCKS", tmp_path)
+    monkeypatch.setattr(files, "run", lambda *_, **__: json.dumps(listed))
+    assert disks.describe(tmp_path)["card"] == is_card
+
+
 @given(st.text(min_size=1, max_size=8).filter(str.isprintable) | st.sampled_from(["no", "1e3", "a: b", "0o7", "~"]))
 def test_any_network_name_stays_text(ssid):
     wifi = {"ssid": ssid, "psk": "1" * 64, "country": "NO", "address": "10.0.0.1/24"}
@@ -161,7 +180,7 @@ def test_any_network_name_stays_text(ssid):
 
 
 def test_the_wifi_key_is_the_standards_own_example(tmp_path):
-    (tmp_path / "file").write_bytes(b"password\r\n")
+    (tmp_path / "file").write_bytes(b"\xef\xbb\xbfpassword\r\n  \r\n")
     assert Network.asked("IEEE", "us", tmp_path / "file", 24).psk.startswith("f42c6fc52df0ebef9ebb4b90b38a5f90")
 
 

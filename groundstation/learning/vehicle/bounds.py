@@ -5,6 +5,7 @@ wind, with a flatter battery.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ RESERVE = 0.9  # share of a measured limit that is proposed
 LATE = 0.12  # s by which a response may be slower than stated; the tracking error covers that much
 FULL_SPEED, FULL_BRAKING = 0.9, 0.75  # shares of a bound that exercise it
 SLACK = 1.15  # on a measured or predicted tracking error
+FURTHER = 1.5  # times a hard flight's worst error; a model that predicts more is taken to be too gloomy
 
 
 class Verdict(NamedTuple):
@@ -50,6 +52,11 @@ class Proposal(NamedTuple):
     @property
     def changes(self) -> dict[str, float]:
         return {verdict.bound: verdict.proposed for verdict in self.verdicts if verdict.verdict == TIGHTEN}
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(verdict.verdict for verdict in self.verdicts)
+        return f"{counts[HOLDS]} hold, {counts[UNKNOWN]} untested, {counts[TIGHTEN]} to tighten"
 
 
 def propose(model: Model, stated: Airframe, peers: Iterable[Airframe] = ()) -> Proposal:
@@ -158,7 +165,8 @@ def _errors(
             tested, reason = False, f"{reason}; the estimate's own error cannot be seen"
         elif model.airframe and _motion(model.airframe) == _motion(new):  # its agent measured this very thing
             if not math.isnan(shown.strayed):
-                needed, reason = max(needed, shown.strayed), f"it strayed {shown.strayed:.2f} m from its reference"
+                needed = max(min(needed, FURTHER * shown.strayed) if tested else needed, shown.strayed)
+                reason = f"it strayed {shown.strayed:.2f} m from its reference, and could stray {needed:.2f} m"
             elif tested:
                 needed = min(needed, model.airframe.tracking_error)
                 reason = f"it kept within {model.airframe.tracking_error:g} m of its reference, in that day's wind"

@@ -51,7 +51,7 @@ def test_it_runs_unprivileged_and_compiled_with_no_password_and_no_operator_key(
     assert "denied" in drone.run(f"runuser -u {USER} cat /opt/covey/current/fleet/mesh.key 2>&1", check=False)
     loading = drone.run("/opt/covey/current/python -v -c 'import onboard.runtime, onboard.fleetfile' 2>&1")
     assert not re.findall(r"code object from /opt/\S+\.py\n", loading)
-    assert "ready" in site.succeed("log", "--id", 1)["text"]
+    assert "drone 1: starting" in site.succeed("log", "--id", 1)["text"]
     assert "max 50M" in drone.run("journalctl --namespace=covey --identifier=systemd-journald")
 
 
@@ -82,12 +82,13 @@ def test_update_and_rollback(site, build):
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        ("import absent", "cannot load: ModuleNotFoundError"),
+        ("import absent", "rehearsal: ModuleNotFoundError"),
+        ("from onboard.safety import guard; guard.gate = None", "rehearsal: TypeError"),
         (AFTER_A_SECOND.format("1 / 0"), "rolled back: the new agent stopped, after saying: ZeroDivisionError"),
         (AFTER_A_SECOND.format("time.sleep(100)"), "rolled back: the new agent stopped"),
         ("Link.read = lambda self: b''", "rolled back: the new agent cannot hear the autopilot"),
     ],
-    ids=["unloadable", "crashes", "hangs", "deaf"],
+    ids=["unloadable", "cannot-fly", "crashes", "hangs", "deaf"],
 )
 def test_an_unhealthy_agent_is_rolled_back(site, build, code, words):
     before = site.column("software")
@@ -186,17 +187,5 @@ def test_after_a_rotation_the_lost_drone_is_neither_trusted_nor_heard(site):
     assert keys == [load_mesh_keys(site.folder), old] != [old, old]
     assert "no frame of it opens" in site.drones[1].run("covey-doctor", check=False)
     assert "lost" in site.deploy("update", "--id", 2)["failure"]
-    assert (
-        "lost"
-        in site.deploy(
-            "install",
-            "--id",
-            2,
-            "--user",
-            USER,
-            "--sudo-password",
-            "--bundle",
-            packed(platform.machine()),
-            typed=PASSWORD + "\n",
-        )["failure"]
-    )
+    install = "install", "--id", 2, "--user", USER, "--sudo-password", "--bundle", packed(platform.machine())
+    assert "lost" in site.deploy(*install, typed=PASSWORD + "\n")["failure"]

@@ -3,37 +3,19 @@
 import json
 import platform
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
 from tests.deploy.real.field import USER, field
 from tests.deploy.real.roots import changed, packed
-from tests.deploy.support import edit
 
 DRONES = 10
 
 
-def radio(site, name):
-    """What all the nodes send together, with Ethernet's headers, on the ground and with the station running."""
-
-    def sent():
-        shown = (
-            subprocess.check_output(["ip", "-n", node, "-j", "-s", "link", "show", "radio"])
-            for node in site.network.nodes
-        )
-        counts = [json.loads(text)[0]["stats64"]["tx"] for text in shown]
-        return np.array([time.monotonic(), *(sum(count[unit] for count in counts) for unit in ("packets", "bytes"))])
-
-    with site.station():
-        time.sleep(5)
-        before = sent()
-        time.sleep(5)
-        seconds, packets, size = sent() - before
-    return {f"{name}_packets_per_s": packets / seconds, f"{name}_mbit_per_s": 8e-6 * size / seconds}
+def cpu(site):
+    """Seconds so far on all the drones together, with their running agents."""
+    return sum(int((drone.group / "cpu.stat").read_text().split()[1]) for drone in site.drones.values()) / 1e6
 
 
 def main():
@@ -48,14 +30,10 @@ def main():
             "update_every_wheel": ["update", "--bundle", changed(old, Path(folder, "all.zip"), "# newer", b"newer")],
             "status": ["status"],
         }.items():
-            began = time.monotonic()
+            began, used = time.monotonic(), cpu(site)
             site.succeed(*arguments)
-            figures[f"{name}_s"] = time.monotonic() - began
+            figures |= {f"{name}_s": time.monotonic() - began, f"{name}_cpu_s": cpu(site) - used}
             site.settle()
-        figures |= radio(site, "unicast")
-        edit(site.path, "# behaviour", 'broadcast = "10.77.0.255:14699"\n# behaviour')
-        site.succeed("update")
-        figures |= radio(site, "broadcast")
         drone, *others = site.drones.values()
         for other in others:
             other.power_off()
