@@ -14,7 +14,7 @@ HEAD = """\
 # docs/fleet-file.md lists every field. Run `covey check` after a change.
 format = {format}
 station = "127.0.0.1:{port}"  # for flight, the laptop's address on the drones' network
-# broadcast = "192.168.4.255:14800"  # for flight with more than four drones: that network's broadcast address
+# broadcast = "192.168.4.255:14699"  # for flight with more than four drones: that network's broadcast address
 # behaviour = "orbit.py:Orbit"
 
 [site]
