@@ -14,6 +14,7 @@ from onboard.safety.stopping import body_of
 from onboard.vectors import LEVEL, TINY, VERTICAL
 
 ASTRAY, SLACK = 1.25, 0.15  # it is off its reference beyond this many times its stated bound, and this many m more
+LAGGING = 0.2  # s by which it may trail its reference, as a sound one does when speeding up into a strong wind
 WIDENING = 0.2  # m/s of growth in its margin
 TOLERANCE = 0.16  # share of its speed by which a command may differ from the velocity announced
 MENDING = 0.25  # share of its acceleration at which a command that differs by more must close the gap
@@ -91,12 +92,14 @@ class Rules:
     def drifting(self, new: Report, seen: Sighting) -> bool:
         """Whether the aircraft is further from its reference than the fleet file allows, or nowhere at all."""
         airframe = self.airframe
-        level = abs(new.position - airframe.delay * new.velocity - seen.position) - ASTRAY * airframe.tracking_error
+        meant = _nearest(seen.position, new.position - airframe.delay * new.velocity, -LAGGING * new.velocity)
+        level = abs(meant - seen.position) - ASTRAY * airframe.tracking_error
         return not (level <= SLACK and abs(new.down - seen.down) - ASTRAY * airframe.height_error <= SLACK)
 
     def widening(self, old: Report, new: Report) -> bool:
         """A relayed state carries no measured position. The same drift then shows as a margin that keeps growing."""
-        return new.margin - old.margin > WIDENING * (new.time - old.time)
+        growing = new.margin - old.margin > WIDENING * (new.time - old.time)
+        return growing and new.margin - self.margin > SLACK + LAGGING * abs(new.velocity)
 
     def off_plan(self, old: Report, new: Report, strictness: float = 1.0) -> bool:
         """Whether its command differs from what it announces, and has not been closing the gap."""
@@ -113,9 +116,13 @@ class Rules:
         """Whether it presses on, though it could come to rest within `keep` of where we could. No gate allows that."""
         if abs(old.command) - abs(new.command) > BRAKING * self.accel * (new.time - old.time):
             return False
-        span, offset = ours.overrun - ours.braked, new.overrun - ours.braked
-        nearest = ours.braked + span * min(max((offset / span).real, 0.0), 1.0) if span else ours.braked
+        nearest = _nearest(new.overrun, ours.braked, ours.overrun - ours.braked)
         if not abs(new.overrun - nearest) < keep:
             return False
         towards = nearest - new.position
         return (new.command * towards.conjugate()).real > CLOSING * self.speed * abs(towards)
+
+
+def _nearest(point: complex, start: complex, span: complex) -> complex:
+    """The point of a segment that is nearest to `point`."""
+    return start + span * min(max(((point - start) / span).real, 0.0), 1.0) if span else start

@@ -102,6 +102,14 @@ def test_the_agile_drone_gives_way_to_the_sluggish_one(monkeypatch, weighed):
     assert closest(track_of(sky)) >= SEPARATION
 
 
+@pytest.mark.parametrize(("error", "drifting"), [(-1.2, False), (1.2, True), (1.2j, True), (-2.5, True)])
+def test_a_drone_may_trail_its_reference_but_not_lead_or_leave_it(error, drifting):
+    state, rules = np.zeros(1, STATE), Rules(AIRFRAME)
+    state["motion"][0, 1:, 0] = 5.0
+    seen = Sighting(0.0, error - 5.0 * AIRFRAME.delay + 0j, 5 + 0j, 0.0)
+    assert rules.drifting(rules.report(state.tobytes()), seen) == drifting
+
+
 STATES = st.binary(min_size=STATE.itemsize, max_size=STATE.itemsize)
 
 
