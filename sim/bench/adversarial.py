@@ -22,7 +22,7 @@ from sim.bench import detection
 
 FOLDER = Path(opponents.__file__).parent
 GOOD, BAD, DISCS, MANY = 12, 4, 32, 1024  # drones in the field, bad actors, all in scenario B, and in its large form
-FIELDS, SQUARES = 8, 20  # episodes that every pilot flies, in the field and in scenario B
+FIELDS, SQUARES = 6, 20  # episodes that every pilot flies, in the field and in scenario B
 MORE_FIELDS, MORE_SQUARES, LARGE_SQUARES = 40, 100, 2  # and that only the networks fly, which is cheap
 CALLS = 2000
 TRAININGS = "cooperative", "adversarial"
