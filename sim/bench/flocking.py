@@ -69,12 +69,13 @@ def _means(rows: list[Figures]) -> Figures:
 
 
 def _decision_us(layers: network.Layers, flock: Flock) -> float:
-    """One agent at a time, as on a drone: from where the others are and were, through both views, to its move."""
-    everyone = list(flock.offsets().astype(complex)) * 40
-    began = time.thread_time()
-    for offsets in everyone:
+    """The median for one agent, as on a drone: from where the others are and were, through both views, to its move."""
+    seconds = []
+    for offsets in list(flock.offsets().astype(complex)) * 40:
+        began = time.perf_counter()
         network.predict(layers, network.senses(offsets)).argmax()
-    return round(1e6 * (time.thread_time() - began) / len(everyone), 1)
+        seconds.append(time.perf_counter() - began)
+    return round(1e6 * float(np.median(seconds)), 1)
 
 
 def _steering(judge: pilots.Judge, weight: float, seed: int) -> Figures:

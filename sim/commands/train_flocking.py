@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the search expects the others to fly straight (the default), keep a self-consistent order, "
         "or fly the last round's network",
     )
-    parser.add_argument("--refine", action="store_true", help="start from the shipped network, not from nothing")
+    parser.add_argument("--start", type=Path, metavar="FILE", help="refine this network, instead of making a new one")
     parser.add_argument("--force", action="store_true", help="replace those files if they exist")
 
 
@@ -40,12 +40,12 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     from sim.flocking import pilots, plots, training
     from sim.flocking.flock import Pilot
 
+    start = network.load(args.start) if args.start else None
     others: Pilot = pilots.straight
     if args.assume == "order":
         for order in itertools.islice(pilots.fixed_point(*FIXED_POINT, args.seed), ITERATIONS + 1):
             say(f"assuming an order of {order:.3f}")
         others = pilots.target_order(order)
-    start = network.load() if args.refine else None
     if args.assume == "network":
         rounds = training.rounds(pilots.learned, args.samples, args.seed, start, MEMORY)
     else:
@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
             history.append({key: round(value, 4) for key, value in figures.items()})
             progress.set_postfix({key: history[-1][key] for key in ("loss", "order", "cohesion")})
             options = f"--seed {args.seed} --rounds {done} --samples {args.samples} --assume {args.assume}"
-            network.save(args.out, layers, f"covey train flocking {options}{' --refine' * args.refine}")
+            options += f" --start {args.start.name}" if args.start else ""
+            network.save(args.out, layers, f"covey train flocking {options}")
             plots.curves(history, picture)
     return {
         "network": str(args.out),

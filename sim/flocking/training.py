@@ -24,6 +24,7 @@ EPISODE = 200  # steps, unless the flock has split beyond mending
 STEERED = 0.25  # share of episodes in which an operator turns the flock
 SOFTNESS = 3.0  # points by which a better move is e times as likely
 BATCH, RATE, WARM_UP = 256, 3e-3, 100
+REFINING_RATE = 5e-4  # gentler, for a given network has learned from far more states than one round holds
 PASSES = 16  # samples learned from in a round, for each that it adds
 TRIAL = 50, 400  # agents and steps of the flight that ends a round
 PROBE = 4000  # states on which networks are compared
@@ -42,13 +43,13 @@ def rounds(
 ) -> Iterator[Round]:
     """Each round adds `samples` states, and learns from those of the last `memory` rounds, or of all."""
     rng, lessons = np.random.default_rng(seed), list[tuple[Array, Array]]()
-    layers = start or _untrained(rng)
+    layers, rate = (start, REFINING_RATE) if start else (_untrained(rng), RATE)
     while True:
         taught = bool(start or lessons)
         judge = pilots.search(assume(layers) if taught else pilots.straight)  # an untrained network predicts nothing
         lessons = [*lessons, _lesson(judge, layers if taught else None, samples, rng)][-(memory or 0) :]
         inputs = lessons[-1][0][rng.permutation(samples)[:PROBE]]
-        before, (layers, loss) = layers, _fit(layers, lessons, PASSES * samples // BATCH, rng)
+        before, (layers, loss) = layers, _fit(layers, lessons, PASSES * samples // BATCH, rate, rng)
         flight = measures(fly(pilots.learned(layers), *TRIAL, int(rng.integers(2**32, 2**63))))
         changed = np.mean(predict(layers, inputs).argmax(1) != predict(before, inputs).argmax(1))
         yield Round(layers, {"loss": loss, "changed": float(changed), **flight})
@@ -80,7 +81,7 @@ def _lesson(judge: pilots.Judge, layers: Layers | None, samples: int, rng: np.ra
 
 
 def _fit(
-    layers: Layers, lessons: list[tuple[Array, Array]], updates: int, rng: np.random.Generator
+    layers: Layers, lessons: list[tuple[Array, Array]], updates: int, rate: float, rng: np.random.Generator
 ) -> tuple[Layers, float]:
     inputs, points = map(np.concatenate, zip(*lessons, strict=True))
     state, losses = OPTIMISER.init(layers), []
@@ -88,7 +89,7 @@ def _fit(
         rows = rng.integers(len(inputs), size=BATCH)
         x, y = inputs[rows], points[rows]
         x[::2], y[::2] = x[::2].reshape(-1, 2, SENSORS)[..., ::-1].reshape(-1, 2 * SENSORS), y[::2, MIRRORED]
-        layers, state, loss = _update(layers, state, x, y, RATE * min((update + 1) / WARM_UP, 1 - update / updates))
+        layers, state, loss = _update(layers, state, x, y, rate * min((update + 1) / WARM_UP, 1 - update / updates))
         losses.append(float(loss))
     return jax.tree.map(np.asarray, layers), float(np.mean(losses[-updates // 10 :]))
 

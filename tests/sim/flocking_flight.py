@@ -25,21 +25,22 @@ def velocities(rehearsal, since):
 
 
 def flight(operator, rehearsal, notes):
-    """North from a hover to the fence, then steered west."""
+    """North from a hover to the fence, then steered across the field, where the fence does not bend its course."""
     yield from operator.take_off()
     yield from operator.move("forming up", requests.Form())
     yield from operator.settle()
     operator.begin("flocking")
     yield from operator.order(requests.Flock())
     notes["began"] = began = time.monotonic()
-    yield from operator.wait(45)
-    yield from operator.steer((0.0, -2.0, 0.0), 13.0)
+    yield from operator.wait(30)
+    east = -float(np.sign(rehearsal.truth.track(began)[-1, :, 1].mean()))
+    yield from operator.steer((0.0, east, 0.0), 10.0)
     velocity, places = velocities(rehearsal, began)[4:], rehearsal.truth.track(began)[..., :2]
     notes["order"] = round(float(np.abs((velocity / np.abs(velocity)).mean(1)).mean()), 3)
     notes["speed"] = round(float(np.abs(velocity.mean(1)).mean()), 2)
     notes["slowest"] = round(float(np.abs(velocity.mean(1)).min()), 2)
     notes["fence_room_m"] = round(FENCE - float(np.linalg.norm(places, axis=-1).max()), 1)
-    notes["off_course_degrees"] = round(float(np.angle(velocity[-1].mean() / -1j, deg=True)))
+    notes["off_course_degrees"] = round(float(np.angle(velocity[-1].mean() / (1j * east), deg=True)))
     yield from operator.land()
 
 
@@ -50,7 +51,7 @@ async def main(kind, binary, drones, picture=None):
         track = rehearsal.truth.track(notes.pop("began"))
     print(json.dumps(result | notes))
     if picture:
-        draw(fleet, track, Path(picture))
+        draw(fleet, track[::2], Path(picture))
 
 
 if __name__ == "__main__":
