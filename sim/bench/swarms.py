@@ -6,6 +6,7 @@ import numpy as np
 
 from groundstation.learning.swarm.episodes import STEP, Episode, Flights
 from onboard.behaviours.consensus import consensus
+from onboard.behaviours.formation import HELD_BACK
 from onboard.behaviours.graph import Graph
 from onboard.fleet import Law
 from onboard.vectors import Array, capped, to_ned
@@ -46,9 +47,10 @@ class Swarm:
         drive = np.outer(steering * plant.accessible + dither, (1, 0))
         weights, limit = plant.gain * plant.graph.adjacency, np.full(drive.shape, plant.speed)
         wanted, rate = consensus(plant.law, weights, state, state, drive, limit)
+        held_back = np.abs(wanted[:, 0] - self._command) > HELD_BACK
         self._command += capped(wanted[:, 0] - self._command, plant.accel * STEP)
         self._velocity += (self._command - self._velocity) * (STEP / (plant.lag + STEP))
-        self._integral += rate[:, 0] * STEP
+        self._integral += rate[:, 0] * STEP * ~held_back
         self.position = self.position + self._velocity * STEP
 
     def measure(self, rng: np.random.Generator) -> Array:

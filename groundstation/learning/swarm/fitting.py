@@ -15,12 +15,13 @@ from groundstation.learning.swarm.coupling import Regression
 from groundstation.learning.swarm.dynamics import roll
 from groundstation.learning.swarm.episodes import PAST, SCORED, STEP, Flights, windows
 from groundstation.learning.swarm.identify import identify, instants
-from groundstation.learning.swarm.model import KNOT, Band, Model, Residual, causes, cues
+from groundstation.learning.swarm.model import CAUSES, KNOT, Band, Model, Residual, causes, cues
 from onboard.vectors import TINY, Array
 
 MAX_WINDOWS, MAX_ROWS = 120, 3000  # these and the next two bound the cost however long the flight
 EXACT, INDUCING = 150, 60  # points in the GP that sets the length scale, and in the sparse one that predicts
 LEVEL = 0.95
+UNTRIED, PUSH = 0.3, 1.0  # s by which the answer to steering may be off, until it has changed by some m/s
 
 
 class Fit(NamedTuple):
@@ -42,7 +43,10 @@ def fit(flights: Flights, like: Model | None = None) -> Fit:
     drone = mean = _band(sizes[seen], unexplained[seen], level)
     if everyone.any():
         mean = _band(sizes[:, :, watched].mean(2)[everyone], unexplained[:, :, watched].mean(2)[everyone], level)
-    model = Model(np.array(flights.ids), watched, dynamics, residual, Band(drone, mean, float(sizes[..., -1].max())))
+    jolts = sum((np.diff(episode.steering, axis=0) ** 2).sum() for episode in flights.episodes)
+    untried = np.eye(CAUSES)[0] * UNTRIED**2 / (1 + jolts / PUSH**2)
+    band = Band(drone + untried, mean + untried, float(sizes[..., -1].max()))
+    model = Model(np.array(flights.ids), watched, dynamics, residual, band)
     apart = (errors - errors.mean(2, keepdims=True))[seen]
     return Fit(model, regression, float(1.48 * np.median(np.abs(apart))))
 
@@ -89,6 +93,6 @@ def _band(sizes: Array, errors: Array, level: float) -> Array:
     expected = np.full(len(squares), squares.mean())
     for _ in range(5):
         weights = nnls(sizes / expected[:, None], squares / expected)[0]
-        weights[0] += 0.01 * np.median(squares)
+        weights[1] += 0.01 * np.median(squares)
         expected = sizes @ weights
     return np.asarray(weights * np.quantile(squares / expected, level))

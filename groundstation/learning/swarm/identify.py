@@ -15,6 +15,7 @@ from onboard.vectors import TINY, Array
 MAX_TRACKS = 400  # windows times drones in one comparison, which bounds the cost however long the flight
 EVERY = 5  # steps between the starts of windows, and between the errors that count
 WORTH = 1.03  # a term stays if the cost is this much higher without it
+FAINT = 0.1  # of the PI law's integral term; less is taken for none
 OWN_WEIGHTS = 1.15  # likewise, for a weight of its own on each pair
 # What a fit may change. Scales change by factors.
 TIMES = {"lag": 3.0, "climb_lag": 3.0, "lead": 1.5, "stale": 1.0, "delay": 1.5, "dither_delay": 1.0}  # s at most
@@ -93,17 +94,15 @@ def identify(flights: Flights, like: Dynamics | None = None) -> tuple[Dynamics, 
     """The best model, and the regression behind its graph. Starting from one `like` it saves half the time."""
     data, trial = coupling.bumps(flights), Trial(flights)
     model = like or _first(flights, data, trial)
-    # The limits were judged beside rough values of the rest. The regression does without any that barely matter.
-    tops = [(name, top) for name, top in trial.tops.items() if trial.climbs or "climb" not in name]
-    changes = [("speed", UNLIMITED), ("accel", UNLIMITED), ("freeze", 0.0), *tops]
-    cost, *others = trial.costs([model, *(_with(model, [change]) for change in changes)])
-    start = _with(model, [change for change, other in zip(changes[:2], others, strict=False) if other < WORTH * cost])
-    model = _with(model, [change for change, other in zip(changes[2:], others[2:], strict=True) if other < cost])
+    lifted = [("speed", UNLIMITED), ("accel", UNLIMITED)]  # the regression does without limits that barely matter
+    cost, *without = trial.costs([model, *(_with(model, [change]) for change in lifted)])
+    start = _with(model, [change for change, other in zip(lifted, without, strict=True) if other < WORTH * cost])
     fit = coupling.regress(flights, data, start)
     options = [model, *_graphs(model, fit, flights)]
     model = trial.best(options, np.array([1.0] * (len(options) - 1) + [OWN_WEIGHTS]))
     model = model if flights.slotted else trial.recentre(model)
-    return _simplest(trial.refine(model, trial.free(model), 6), trial), fit
+    model = trial.refine(model, trial.free(model), 4)
+    return _simplest(_leap(model, trial), trial), fit
 
 
 def _first(flights: Flights, data: Bumps, trial: Trial) -> Dynamics:
@@ -118,11 +117,28 @@ def _first(flights: Flights, data: Bumps, trial: Trial) -> Dynamics:
         for like, gain in itertools.product(finalists, (0.5, 0.75, 1.0)):
             start = like._replace(integral=1.0, weights=gain * like.weights, stale=0.0, restless=blank.restless)
             options += [start, start._replace(lag=0.7 * like.lag, lead=0.7 * like.lag)]
-        model = trial.best(options)
-        limits = itertools.product((UNLIMITED, tops["speed"]), (UNLIMITED, tops["accel"]))
-        model = trial.best([model._replace(speed=speed, accel=accel) for speed, accel in limits])
+        model = trial.best(_limited(trial.best(options), trial))
         finalists.append(trial.refine(model, [name for name in trial.free(model) if name != "stale"], 4))
-    return trial.best(finalists, np.array([1, WORTH]))
+    model = trial.best(finalists, np.array([1, WORTH]))
+    return model if model.integral > FAINT else model._replace(integral=0.0)
+
+
+def _limited(model: Dynamics, trial: Trial) -> list[Dynamics]:
+    """`model` with each combination of limits: none, or where the flight shows that they would lie."""
+    choices = [[(name, UNLIMITED), (name, trial.tops[name])] for name in ("speed", "accel")]
+    choices += [[("freeze", 0.0), ("freeze", 1.0)]] * bool(model.integral)
+    return [_with(model, changes) for changes in itertools.product(*choices)]
+
+
+def _leap(model: Dynamics, trial: Trial) -> Dynamics:
+    """A delay can pass for a limit on acceleration, and small steps never undo that. So try starts further off."""
+    climbs = [(name, top) for name, top in trial.tops.items() if "climb" in name and trial.climbs]
+    cost, *others = trial.costs([model, *(_with(model, [change]) for change in climbs)])
+    model = _with(model, [change for change, other in zip(climbs, others, strict=True) if other < cost])
+    prompt = model._replace(delay=min(model.delay, model.dither_delay), stale=0.0)
+    starts = [each for each in _limited(prompt, trial) if each.accel < UNLIMITED]
+    start = trial.best([*starts, *(each._replace(integral=1.0) for each in starts if model.integral)])
+    return trial.best([trial.refine(each, trial.free(each), 4) for each in (model, start)])
 
 
 def _graphs(model: Dynamics, fit: Regression, flights: Flights) -> list[Dynamics]:

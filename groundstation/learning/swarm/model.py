@@ -14,7 +14,7 @@ from onboard.vectors import TINY, Array
 KIND, FORMAT, FILE = "swarm", 1, "swarm.npz"
 LARGEST = 1e15  # of any number in a file
 KNOT = 5  # steps between the times at which the GP is asked
-CUES, CAUSES = 6, 6  # what the GP sees, and what the band grows with
+CUES, CAUSES = 6, 7  # what the GP sees, and what the band grows with
 BEYOND = 0.5  # m of doubt for each metre by which a manoeuvre is larger than any that was learned from
 
 
@@ -115,9 +115,14 @@ def cues(track: Array, cut: Windows) -> Array:
 
 
 def causes(track: Array, cut: Windows) -> Array:
-    """Squared sizes that errors grow with: (w, knots, n, CAUSES). The last is the swing away from straight flight."""
+    """Squared sizes that errors grow with: (w, knots, n, CAUSES).
+
+    The first is the change in steering, and the last is the swing away from straight flight.
+    """
     ahead, moved = np.arange(0, track.shape[1], KNOT)[:, None], track[:, ::KNOT, :, :2] - track[:, :1, :, :2]
     swing = moved - (track[:, 1:2, :, :2] - track[:, :1, :, :2]) * ahead[..., None]
     travel, swung = (np.maximum.accumulate((part**2).sum(-1), 1) for part in (moved, swing))
-    parts = 1.0, (ahead / AHEAD) ** 2, 1 / (1 + cut.history[:, None, None]), travel, swung.mean(-1)[..., None], swung
+    jolt = np.maximum.accumulate(((cut.steering[:, PAST:] - cut.steering[:, PAST - KNOT, None]) ** 2).sum(-1), 1)
+    unseen, shared = 1 / (1 + cut.history[:, None, None]), swung.mean(-1)[..., None]
+    parts = jolt[:, ::KNOT, None], 1.0, (ahead / AHEAD) ** 2, unseen, travel, shared, swung
     return np.stack(np.broadcast_arrays(*parts), -1)
