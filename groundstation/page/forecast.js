@@ -11,6 +11,8 @@ export function drawForecast(sheet) {
       if (drone) path(sheet, rows, colour(fleet, drone, lag), "1c", 1.5);
     }
     path(sheet, forecast.mean, ORANGE, "40", 3);
+    pen.fillStyle = ORANGE;
+    for (const [x, y] of forecast.mean.slice(1).map(at)) pen.fillRect(x - 3, y - 3, 6, 6);
     const [x, y] = at(forecast.mean.at(-1));
     pen.beginPath();
     pen.arc(x, y, 8, 0, 2 * Math.PI);

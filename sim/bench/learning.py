@@ -111,18 +111,17 @@ def recovery(rng: np.random.Generator) -> Row:
 
 
 def assistance(rng: np.random.Generator) -> Row:
-    """Under PI. The operator without a forecast is also tried with the best lead along the path."""
+    """Under PI. Path errors at the best gain; and, as `leading`, if each operator also aims ahead by the best time."""
     say("a simulated operator, with and without the forecast")
-    rows = {}
+    errors = []
     for name in GRAPHS:
         plant, points = vehicles(name, 5, "pi", SIZES[5]), operator.path(rng)
-        unaided = operator.steer(plant, rng, points, None, operator.AIMS)
-        aided = operator.steer(plant, rng, points, fit(lesson(plant, rng, 30.0)).model)
-        rows[name] = {"without_m": unaided[0].min(), "leading_m": unaided.min(), "with_m": aided.min()}
-    ratios = [[row["without_m"] / row["with_m"], row["leading_m"] / row["with_m"]] for row in rows.values()]
-    ratio, leading = np.median(ratios, 0).round(2).tolist()
-    errors = {name: {key: round(float(error), 3) for key, error in row.items()} for name, row in rows.items()}
-    return {"ratio": ratio, "ratio_to_leading": leading, **errors}
+        both = [operator.steer(plant, rng, points, model) for model in (None, fit(lesson(plant, rng, 30.0)).model)]
+        errors.append([[each[0].min(), each.min()] for each in both])
+    unaided, aided = np.swapaxes(errors, 0, 1)
+    ratio, leading = np.median(unaided / aided, 0).round(2).tolist()
+    pairs = np.array(errors)[..., 0].round(3).tolist()
+    return {"ratio": ratio, "ratio_leading": leading, "without_and_with_m": dict(zip(GRAPHS, pairs, strict=True))}
 
 
 def timings(rng: np.random.Generator) -> Row:

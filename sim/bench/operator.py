@@ -9,10 +9,10 @@ from groundstation.learning.swarm.model import Model
 from onboard.vectors import Array, capped
 from sim.bench.swarms import Plant, Swarm, level
 
-GAINS = 0.125 * 2 ** (np.arange(15) / 2)  # 1/s, from 0.125 to 16
+GAINS = 0.5 * 2 ** (np.arange(11) / 2)  # 1/s, from 0.5 to 16
 REACTION, STICK = 5, 2.0  # steps, and m/s at most
-WATCHED = 10  # steps ahead of the point on the forecast that the operator attends to
-AIMS = tuple(range(0, 50, 5))  # steps further along the path that an operator without a forecast might aim
+WATCHED = REACTION  # the operator attends to the point on the forecast at which their answer will begin
+AIMS = 0, 5, 10, 15, 20  # steps further along the path that a practised operator might aim
 PACE, LEG, LEGS = 0.5, 80, 5  # m/s along the path, steps in each straight leg, and legs
 
 
@@ -23,29 +23,23 @@ def path(rng: np.random.Generator) -> Array:
     return np.cumsum(STEP * np.concatenate([np.zeros(AHEAD), velocity, np.zeros(LEG + 2 * AHEAD)]))
 
 
-def steer(
-    plant: Plant, rng: np.random.Generator, points: Array, model: Model | None, aims: tuple[int, ...] = (0,)
-) -> Array:
+def steer(plant: Plant, rng: np.random.Generator, points: Array, model: Model | None) -> Array:
     """The RMS distance from the moving point on the path, for each aim and gain.
 
     The stick is proportional to the gap that the display showed REACTION steps ago: between the mean and its point on
     the path, or between the forecast mean and the path's point for that time. An aim is steps further along the path.
     """
-    gains, aim = np.tile(GAINS, len(aims)), np.repeat(aims, len(GAINS))
-    swarms = [Swarm(plant, np.zeros(plant.count)) for _ in gains]
-    position, steering = (
-        np.zeros((len(gains), PAST + 1 + WATCHED, plant.count, 3)),
-        np.zeros((len(gains), PAST + 1 + WATCHED, 3)),
-    )
+    gains, aim = np.tile(GAINS, len(AIMS)), np.repeat(AIMS, len(GAINS))
+    swarms, steps = Swarm(plant, np.zeros((len(gains), plant.count))), PAST + 1 + WATCHED
+    position, steering = np.zeros((len(gains), steps, plant.count, 3)), np.zeros((len(gains), steps, 3))
     cut = Windows(position, np.ones(position.shape[:3], bool), steering, position.copy(), np.full(len(gains), PAST))
     shown, errors = collections.deque([np.zeros(len(gains), complex)] * REACTION), []
     for step in range(len(points) - 2 * AHEAD):
         stick = capped(gains * shown.popleft(), STICK)
         position[:, :PAST], steering[:, :PAST] = position[:, 1 : PAST + 1], steering[:, 1 : PAST + 1]
-        position[:, PAST], steering[:, PAST:] = [swarm.measure(rng) for swarm in swarms], level(stick)[:, None]
+        position[:, PAST], steering[:, PAST:] = swarms.measure(rng), level(stick)[:, None]
         mean = model.forecast(cut).mean[:, WATCHED] if model else position[:, PAST, plant.accessible].mean(1)
         shown.append(points[step + aim + WATCHED * bool(model)] - mean[:, :2] @ (1, 1j))
-        errors.append([swarm.position[plant.accessible].mean() - points[step] for swarm in swarms])
-        for swarm, push in zip(swarms, stick, strict=True):
-            swarm.step(push)
-    return np.asarray(np.sqrt((np.abs(errors) ** 2).mean(0)).reshape(len(aims), -1))
+        errors.append(swarms.position[:, plant.accessible].mean(1) - points[step])
+        swarms.step(stick)
+    return np.asarray(np.sqrt((np.abs(errors) ** 2).mean(0)).reshape(len(AIMS), -1))

@@ -37,24 +37,26 @@ class Plant:
 
 
 class Swarm:
+    """Or several alike, each steered on its own, if `start` has a leading axis."""
+
     def __init__(self, plant: Plant, start: Array) -> None:
         self.plant, self.position = plant, start.astype(complex)
-        self._velocity, self._command, self._integral = np.zeros((3, plant.count), complex)
+        self._weights = np.kron(np.eye(start.size // plant.count), plant.gain * plant.graph.adjacency + 0j)
+        self._velocity, self._command, self._integral = np.zeros((3, start.size), complex)
 
-    def step(self, steering: complex, dither: Array | float = 0.0) -> None:
-        plant, state = self.plant, np.zeros((self.plant.count, 2, 2), complex)
-        state[:, 0, 0], state[:, 1, 0] = self.position, self._integral
-        drive = np.outer(steering * plant.accessible + dither, (1, 0))
-        weights, limit = plant.gain * plant.graph.adjacency, np.full(drive.shape, plant.speed)
-        wanted, rate = consensus(plant.law, weights, state, state, drive, limit)
+    def step(self, steering: Array | complex, dither: Array | float = 0.0) -> None:
+        plant, state = self.plant, np.zeros((self.position.size, 2, 2), complex)
+        state[:, 0, 0], state[:, 1, 0] = self.position.ravel(), self._integral
+        drive = np.outer(np.multiply.outer(steering, plant.accessible) + dither, (1, 0))
+        wanted, rate = consensus(plant.law, self._weights, state, state, drive, np.full(drive.shape, plant.speed))
         held_back = np.abs(wanted[:, 0] - self._command) > HELD_BACK
         self._command += capped(wanted[:, 0] - self._command, plant.accel * STEP)
         self._velocity += (self._command - self._velocity) * (STEP / (plant.lag + STEP))
         self._integral += rate[:, 0] * STEP * ~held_back
-        self.position = self.position + self._velocity * STEP
+        self.position = self.position + self._velocity.reshape(self.position.shape) * STEP
 
     def measure(self, rng: np.random.Generator) -> Array:
-        return level(self.position + rng.normal(0, self.plant.noise, (self.plant.count, 2)) @ (1, 1j))
+        return level(self.position + rng.normal(0, self.plant.noise, (*self.position.shape, 2)) @ (1, 1j))
 
 
 def level(points: Array) -> Array:

@@ -19,9 +19,10 @@ from groundstation.learning.swarm.episodes import STEP, Episode, Flights, spread
 from onboard.vectors import TINY, Array
 
 WIDTHS = 7, 15, 31  # steps under a bump: narrow ones catch transients, and wide ones see through noise
-MAX_CELLS, BUMPS = 1_500_000, (100, 900)  # the design matrix and its rows bound the cost, however long the flight
+MAX_CELLS, BUMPS = 3_000_000, (100, 900)  # the design matrix and its rows bound the cost, however long the flight
 OUTLIER = 3.0  # deviations at which a row has half its weight
 SCALARS = "lag", "lead", "delay", "dither_delay"  # which follow the weights and the access in the design matrix
+CALM = 5  # bumps for each drone that are enough
 NEAR = 0.8, 0.7  # shares of the limits on speed and acceleration beyond which a drone may have been limited
 
 
@@ -65,7 +66,8 @@ def bumps(flights: Flights) -> Bumps:
     shapes -= shapes.mean(-1, keepdims=True)
     sizes, directions = np.linalg.eigh(np.einsum("kai,kaj->ij", shapes, shapes))
     leverage = ((shapes @ directions) ** 2 / (sizes + 1e-3 * sizes[-1] + TINY)).sum((1, 2))
-    chosen, rows = spread(leverage, int(np.clip(MAX_CELLS // count**3, *BUMPS))), []
+    lengths = np.array([WIDTHS[width] for *_, width in found])  # or the many narrow bumps would crowd out the wide
+    chosen, rows = spread(leverage * lengths, int(np.clip(MAX_CELLS // count**3, *BUMPS))), []
     for series, seen, sizes, width in (found[i] for i in chosen):
         steps = series.shape[1]
         position, velocity, steering, dither = np.einsum("dt,stna->sdan", _KERNELS[width], series)
@@ -91,7 +93,9 @@ def regress(flights: Flights, data: Bumps, model: Dynamics) -> Regression:
     """By Gauss-Newton from `model`, which also gives the law, and the limits near which rows are left out."""
     count, integrates, pairs = len(flights.ids), model.integral > 0, np.triu_indices(len(flights.ids), 1)
     free = np.asarray((data.peaks < np.multiply(NEAR, (model.speed, model.accel))).all(-1))
-    usable = data.seen & (free.all(1, keepdims=True) if integrates else free)
+    # A limited drone stops integrating, which its neighbours feel. So under PI, bumps with none limited come first.
+    calm = free.all(1, keepdims=True)
+    usable = data.seen & (calm if integrates and calm.sum() >= CALM * count else free)
     usable = usable if usable.mean() > 0.05 else data.seen  # noise can put every row near a limit
     trust = usable * np.array(WIDTHS)[data.width, None] ** (1.0 + integrates)
     for _ in range(3 + integrates):
