@@ -27,12 +27,14 @@ from onboard.mesh.frames import NEVER
 from onboard.mesh.transport import Transport
 from onboard.supervisor import Phase
 from onboard.vehicle import Mode, Vehicle
+from sim.bench.airtime import load
 from sim.bench.namespaces import Network, host, network
 
 DRONES = 10
 AGE_LOSS, AGE_SECONDS = 20, 15.0  # percent, s
 OUTAGE, OUTAGES = 4.0, 3  # s, and how many
 LAND_LOSS, LAND_SECONDS = 40, 20.0  # percent, and s in which new trials are started
+LOADS = ("unicast", 4), ("unicast", 8), ("broadcast", 8), ("broadcast", 16), ("broadcast", 32)
 PATIENCE = 15.0  # s for the mesh to form or recover
 
 
@@ -168,6 +170,11 @@ def _measure(name: str, beacon: bool, seed: int) -> dict[str, float]:
     }
 
 
-def run(seed: int) -> dict[str, float]:
+def run(seed: int) -> dict[str, object]:
+    loads = {}
+    for kind, count in LOADS:
+        say(f"Radio load of {count} drones by {kind}")
+        loads[f"{kind}_{count}"] = load(fleet_of(count), kind == "broadcast", seed)
     both, alone = _measure("ZeroMQ and beacon", True, seed), _measure("ZeroMQ alone", False, seed)
-    return {name: value for key in both for name, value in ((key, both[key]), (f"zeromq_{key}", alone[key]))}
+    figures = {name: value for key in both for name, value in ((key, both[key]), (f"zeromq_{key}", alone[key]))}
+    return {**figures, "load": loads}
