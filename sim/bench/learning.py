@@ -27,7 +27,7 @@ Row = dict[str, Any]
 LAWS: tuple[Law, ...] = "p", "pi"
 SIZES = {5: 2, 20: 4}  # drones, and how many of them are accessible
 RUNS, EPISODES, TESTS = 3, 10, 20
-STEERED, LONG = 80.0, 600.0  # s of steering in a flight of real agents, and in the flight that is timed
+STEERED, LONG = 90.0, 600.0  # s of steering in a flight of real agents, and in the flight that is timed
 LAG, SPEED, ACCEL = 0.3, 5.0, 2.5  # of the point masses that stand for vehicles: s, m/s and m/s²
 
 

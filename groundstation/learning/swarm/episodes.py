@@ -19,6 +19,7 @@ STEP = 0.1  # s
 PAST, AHEAD, SCORED = 40, 50, 30  # steps: watched before a forecast, forecast, and to the error that is reported
 MAX_STEPS = 18_000  # of a longer log, the last half hour of formation flight is used
 SHORTEST = 10  # steps in an episode
+HOVER, STIR = 100, 0.15  # steps of a hover that are kept, and m in a second that end one
 BRIDGED, BREAK = 0.35, 2.0  # s: a gap that counts as seen, and a silence of every drone that ends an episode
 
 
@@ -96,7 +97,7 @@ def of_log(log: Log) -> Flights:
             middles = times + STEP / 2
             steering = log.steering.at(middles, 0.0) if log.steering else np.zeros((len(times), 3))
             inputs = np.nan_to_num(steering), dither(log.orders, ids, middles)
-            episodes.append(Episode(position - slots, seen, *inputs, float(times[0])))
+            episodes += _eventful(Episode(position - slots, seen, *inputs, float(times[0])))
     if not episodes:
         raise CoveyError(f"{log.name}: the drones never flew together in formation; form up, then steer or excite them")
     left = MAX_STEPS - np.cumsum([0, *(len(episode.seen) for episode in episodes[:0:-1])])[::-1]
@@ -115,6 +116,15 @@ def dither(given: Sequence[tuple[float, orders.Order]], ids: Sequence[int], time
             velocity = circling(len(order.to), times[later] - time)[:, ranks] if excites else np.zeros(1)
             added[later, columns, 0], added[later, columns, 1] = velocity.real, velocity.imag
     return added
+
+
+def _eventful(episode: Episode) -> list[Episode]:
+    """Without the middle of any long hover, which would crowd out the rest and flatter every model's score."""
+    moving = np.abs(episode.position[10:] - episode.position[:-10]).max((1, 2)) > STIR
+    busy = np.append(0, np.flatnonzero(moving | (episode.steering.any(1) | episode.dither.any((1, 2)))[10:]))
+    hovers = np.flatnonzero(np.diff(busy) > 2 * HOVER)
+    firsts, ends = [0, *busy[hovers + 1] - PAST], [*busy[hovers] + HOVER, busy[-1] + 2 * HOVER]
+    return [episode.part(int(first), int(end)) for first, end in zip(firsts, ends, strict=True)]
 
 
 def _formations(log: Log) -> list[orders.Order]:
