@@ -18,6 +18,7 @@ from groundstation.learning.swarm.episodes import (
 )
 from groundstation.learning.swarm.guide import guide
 from groundstation.learning.swarm.model import KNOT, Model
+from groundstation.requests import Steer
 from groundstation.samples import Sampler
 from groundstation.station import Station, measured
 from onboard import orders
@@ -28,6 +29,7 @@ from onboard.vectors import Array
 
 PERIOD = round(1000 * STEP)  # ms
 SETTLED = 10  # steps of history before the first forecast
+BLIND = 1000  # ms without news of a drone, after which the assisted go-to stops
 
 
 class Foresight:
@@ -126,15 +128,21 @@ class Foresight:
             }
         return self._shown
 
-    def guide(self, north: float, east: float) -> tuple[orders.Point, float]:
-        """The stick input that takes the accessible drones' mean there, and how far from there it may yet be."""
+    def guide(self, north: float, east: float) -> tuple[Steer, float]:
+        """The steering that takes the accessible drones' mean there, and how far from there it may yet be.
+
+        It is for this formation alone, since the model knows nothing of a flock or of another formation.
+        """
         if self.lacking or not self.model:
             raise CoveyError(f"assist: {self.lacking}")
+        station, ids = self.station, self._formation[1]
+        if unheard := [i for i in ids if station.now - station.node.frames[station.ids.index(i)].stamp > BLIND]:
+            raise CoveyError(f"assist: drone {unheard[0]} is not being heard; wait for it, or steer by the stick")
         centre = self._slots[self.model.watched].mean(0)
         push, distance = guide(self.model, self._window(), complex(north - centre[0], east - centre[1]))
         if not np.isfinite(push):
             raise CoveyError("assist: the model gives no answer; fit again")
-        return (push.real, push.imag, 0.0), distance
+        return Steer((push.real, push.imag, 0.0), to=ids), distance
 
     def _window(self) -> Windows:
         rows = [*list(self._past)[:-1], *[(*self._past[-1][:2], self.stick)] * (AHEAD + 1)]

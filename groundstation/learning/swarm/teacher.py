@@ -15,7 +15,6 @@ from groundstation import api, flight
 from groundstation.desk import Desk
 from groundstation.learning.swarm.episodes import SCORED
 from groundstation.learning.swarm.model import Model
-from groundstation.requests import Steer
 from groundstation.samples import Sample
 from groundstation.worker import Worker
 from onboard.errors import CoveyError, naming
@@ -85,9 +84,9 @@ class Teacher:
         """One order to steer, like any other. Nothing here repeats it, so it lapses when the requests stop."""
         goal, name = msgspec.json.decode(await request.read(), type=Goal), api.operator_name(request)
         self.desk.take(name, force=False)
-        velocity, distance = self.foresight.guide(*goal.point)
-        order = self.desk.command(Steer(velocity), name).order
-        return api.reply({"id": order.id, "velocity": velocity, "distance": round(distance, 2)})
+        steer, distance = self.foresight.guide(*goal.point)
+        order = self.desk.command(steer, name).order
+        return api.reply({"id": order.id, "velocity": steer.velocity, "distance": round(distance, 2)})
 
     def _status(self) -> dict[str, object]:
         report = str(self._folder / REPORT) if self._reported else None

@@ -8,9 +8,11 @@ import pytest
 
 from groundstation import control, requests
 from groundstation.learning.swarm import model, teacher
+from groundstation.learning.swarm.fitting import fit
 from groundstation.swarm import Swarm
 from onboard.behaviours import excitation
 from onboard.errors import CoveyError
+from sim.bench import learning
 from sim.bench.steered import wander
 from tests.groundstation.desks import Recorded, served, until
 from tests.groundstation.test_page import browser, expect, steering, visit  # noqa: F401
@@ -24,7 +26,7 @@ def running(tmp_path_factory):
     world.play(world.operator.move("forming", requests.Form())).run(1.5)
     notes["lacking"], track = world.desk.foresight.lacking, []
     world.play(world.operator.order(requests.Excite()))
-    for _ in range(round(excitation.duration(3) + 1)):
+    for _ in range(round(excitation.duration(3) + excitation.COUNTDOWN) + 2):  # the last sample is after its end
         track.append([agent.vehicle.position for agent in world.agents.values()])
         world.run(1.0)
     notes["excited"] = np.array(track)
@@ -133,6 +135,27 @@ def test_hold_ends_the_excitation_and_the_forecast(server):
         with pytest.raises(CoveyError, match="no formation is flying"):
             call()
     swarm.release()
+
+
+def test_assist_steers_only_the_formation_it_knows_and_only_while_it_hears_it(tmp_path):
+    world = Recorded(tmp_path, stock(4)).airborne()
+    for pair in (3, 4), (1, 2):
+        here = tuple(world.truth[np.subtract(pair, 1)].mean(0).tolist())
+        world.play(world.operator.move("forming", requests.GoTo(point=here, to=pair)))
+    world.run(1.5)
+    foresight, plant = world.desk.foresight, learning.vehicles("line", 2, "p", 2)
+    foresight.adopt(fit(learning.lesson(plant, np.random.default_rng(0), 10.0, excited=False)).model)
+    before = world.truth
+    for _ in range(20):
+        world.desk.command(foresight.guide(-30, 0)[0])
+        world.run(0.1)
+    moved = np.linalg.norm(world.truth - before, axis=1)
+    assert moved[:2].min() > 1.5 and moved[2:].max() < 0.5
+    world.run_agent(1, False)
+    world.run(1.2)
+    with pytest.raises(CoveyError, match="drone 2 is not being heard"):
+        foresight.guide(-30, 0)
+    world.close()
 
 
 def test_the_station_never_loads_scikit_learn():
