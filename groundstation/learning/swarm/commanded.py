@@ -5,13 +5,14 @@ regressed on the drone's distances from the others and on its own velocity, with
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from groundstation.learning.swarm import edges
 from groundstation.learning.swarm.edges import Edges
-from groundstation.learning.swarm.episodes import MAX_DRONES, spread
+from groundstation.learning.swarm.episodes import MAX_DRONES, STEP, Episode, spread
 from groundstation.learning.tracks import Log
 from onboard.vectors import TINY, Array
 
@@ -27,7 +28,8 @@ class Commanded(NamedTuple):
     end: float
 
 
-def commanded(log: Log) -> Commanded | None:
+def commanded(log: Log, within: Sequence[Episode] = ()) -> Commanded | None:
+    """From the whole log, or only from the commands given `within` those episodes."""
     tracks = log.tracks
     if not 2 <= len(tracks) <= MAX_DRONES or any(t.formation is not None or t.kind == "position" for t in tracks):
         return None
@@ -43,11 +45,14 @@ def commanded(log: Log) -> Commanded | None:
     steering = np.nan_to_num(log.steering.at(time, 0.0)[:, :2]) if log.steering else np.zeros((len(time), 2))
     jumps = np.median(np.abs(np.diff(np.nan_to_num(commands), axis=0)).max(-1), axis=1)
     cuts = np.flatnonzero((jumps > SWITCH * np.median(jumps)) & ~np.diff(steering, axis=0).any(1)) + 1
-    for first, end in sorted(itertools.pairwise([0, *cuts, len(time)]), key=lambda ends: ends[0] - ends[1])[
-        :MAX_PIECES
-    ]:
-        rows = first + spread(np.ones(end - first), MAX_ROWS)
-        independent = min(len(rows), (time[end - 1] - time[first]) / MEMORY)
+    pieces = sorted(itertools.pairwise([0, *cuts, len(time)]), key=lambda ends: ends[0] - ends[1])
+    allowed = np.full(len(time), not within)
+    for episode in within:
+        allowed |= (time >= episode.start) & (time <= episode.start + STEP * (len(episode.seen) - 1))
+    for first, end in pieces[:MAX_PIECES]:
+        rows = first + np.flatnonzero(allowed[first:end])
+        rows = rows[spread(np.ones(len(rows)), MAX_ROWS)]
+        independent = min(len(rows), allowed[first:end].mean() * (time[end - 1] - time[first]) / MEMORY)
         if found := _graph(commands[rows], motion[rows], steering[rows], independent):
             return Commanded(found, float(time[first]), float(time[end - 1]))
     return None

@@ -92,9 +92,7 @@ def study(log: Log, say: Callable[[str], None] = cli.say, curve: bool = True) ->
             t._replace(flying=t.flying & (t.time >= commands.start) & (t.time <= commands.end)) for t in log.tracks
         )
         log = log._replace(tracks=tuple(tracks))
-    flights = episodes.of_log(log)._replace(
-        graph=commands.edges.found if commands and commands.edges.identifiable else None
-    )
+    flights = episodes.of_log(log)
     if flights.seconds < LEAST or not (parts := scoring.split(flights)):
         raise CoveyError(f"{log.name}: only {flights.seconds:.1f} s in formation; fly at least {LEAST:g} s")
     if all(
@@ -102,8 +100,14 @@ def study(log: Log, say: Callable[[str], None] = cli.say, curve: bool = True) ->
     ):
         raise CoveyError(f"{log.name}: the formation never moved; steer it, or {REMEDY}")
     training, held_out = parts
+
+    def informed(part: Flights) -> Flights:
+        """With the graph that its own commands show, so that none that are held out can help."""
+        shown = commands and commanded(log, part.episodes)
+        return part._replace(graph=shown.edges.found) if shown and shown.edges.identifiable else part
+
     say(f"Fitting the swarm's model to {flights.seconds:.0f} s of {len(flights.ids)} drones")
-    tested, reference = fit(training).model, WholeState(training)
+    tested, reference = fit(informed(training)).model, WholeState(training)
     scores = {
         "covey": scoring.of_model(tested, held_out),
         "reference": scoring.of_reference(reference, held_out, tested.watched),
@@ -114,10 +118,9 @@ def study(log: Log, say: Callable[[str], None] = cli.say, curve: bool = True) ->
         if part.seconds >= SCORED * STEP:
             say(f"Fitting again to {part.seconds:.0f} s, for the learning curve")
             plain = scoring.of_reference(WholeState(part, like=reference), held_out, tested.watched)
-            points.append(
-                _point(part, scores | {"covey": scoring.of_model(fit(part).model, held_out), "reference": plain})
-            )
-    final = fit(flights, like=tested)
+            ours = scoring.of_model(fit(informed(part)).model, held_out)
+            points.append(_point(part, scores | {"covey": ours, "reference": plain}))
+    final = fit(informed(flights), like=tested)
     graph = commands.edges if commands else edges.of_motion(final.regression, final.noise, flights.slotted)
     return Study(flights, final.model, graph, commands, held_out, scores, [*points, _point(training, scores)])
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from groundstation.learning import logs
 from groundstation.learning.swarm import edges, model, scoring
+from groundstation.learning.swarm.commanded import commanded
 from groundstation.learning.swarm.episodes import AHEAD, PAST, SCORED, STEP, windows
 from groundstation.learning.swarm.fitting import fit
 from groundstation.learning.swarm.guide import guide
@@ -138,9 +139,14 @@ def test_logged_commands_show_the_graph_in_any_units(tmp_path):
         for drone, (p, v, a) in enumerate(zip(position + OFFSETS[:4] - 300 + 200j, velocity, 50 * accel, strict=True)):
             rows.append([0.02 * step, drone + 1, p.real, p.imag, v.real, v.imag, a.real, -a.imag])
         position, velocity = position + 0.02 * velocity, velocity + 0.02 * accel + scatter(rng, 0.02, 4)
-    summary = study(csv(tmp_path / "a.csv", rows, "t,id,x,y,vx,vy,cmd_x,cmd_y"), say=print, curve=False).summary()
+    found = study(log := csv(tmp_path / "a.csv", rows, "t,id,x,y,vx,vy,cmd_x,cmd_y"), say=print, curve=False)
+    summary, training = found.summary(), scoring.split(found.flights)[0].episodes
     assert summary["graph"]["from"] == "commands"
     assert [edge[:2] for edge in summary["graph"]["edges"]] == [[1, 2], [2, 3], [2, 4], [3, 4]]
+    before = commanded(log, training).edges.weights
+    log.tracks[0].setpoints.value[-100:] *= 1.01  # these are held out
+    assert np.array_equal(commanded(log, training).edges.weights, before)
+    assert not np.array_equal(commanded(log).edges.weights, found.graph.weights)
 
 
 @pytest.mark.parametrize(
