@@ -12,7 +12,7 @@ from groundstation.cli import say
 from groundstation.learning import logs
 from groundstation.learning.swarm import edges, scoring
 from groundstation.learning.swarm.baselines import WholeState
-from groundstation.learning.swarm.episodes import PAST, SCORED, STEP, Flights, windows
+from groundstation.learning.swarm.episodes import MAX_STEPS, PAST, SCORED, STEP, Flights, windows
 from groundstation.learning.swarm.fitting import fit
 from groundstation.learning.swarm.guide import guide
 from groundstation.learning.swarm.study import study
@@ -79,13 +79,19 @@ def rollouts(rng: np.random.Generator, count: int, speed: float) -> Row:
 
 
 def full_stack(seed: int, law: Law) -> Row:
-    """A recording of real agents, as `covey fit` sees it. An error is of the mean after 3 s, in one held-out window."""
+    """A recording of real agents, as `covey fit` sees it. An error is of the mean after 3 s, in one held-out window.
+
+    The reference is the better of the one in the report and one that is trained on every step.
+    """
     say(f"five real agents under {law.upper()}")
     with tempfile.TemporaryDirectory() as folder:
         fleet = steered.fleet_of(5, Consensus(law, "ring", accessible=(4, 5)))
         found = study(logs.read(steered.record(fleet, seed, STEERED, Path(folder))), say=say, curve=False)
-    ours, theirs, straight = (score.mean_errors[:, SCORED] for score in found.scores.values())
-    return _compared(ours, theirs) | {
+    parts = scoring.split(found.flights)
+    assert parts
+    _, whole = scoring.best_reference(*parts, found.model.watched, MAX_STEPS)
+    ours, plain, straight, full = (score.mean_errors[:, SCORED] for score in (*found.scores.values(), whole))
+    return _compared(ours, min(plain, full, key=np.nanmedian)) | {
         "constant_velocity_m": round(float(np.nanmedian(straight)), 3),
         "coverage_95": round(found.scores["covey"].coverage(), 3),
         "edge_f1": round(found.graph.f1(Graph.named("ring", 5).adjacency) * found.graph.identifiable, 3),

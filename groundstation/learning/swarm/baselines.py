@@ -12,6 +12,7 @@ from onboard.vectors import Array
 
 MAX_POINTS = 300  # an exact GP's cost grows with their cube
 RECENT = 5  # steps over which a velocity is measured
+NOISES, COLLAPSED = (1e-2, 0.3), 0.9  # shares of the variance: to start the search from, and at which it has failed
 
 
 def constant_velocity(cut: Windows) -> Array:
@@ -24,7 +25,9 @@ def constant_velocity(cut: Windows) -> Array:
 class WholeState:
     """One GP from every position and input to the next positions, or to their increments."""
 
-    def __init__(self, flights: Flights, increments: bool = True, like: "WholeState | None" = None) -> None:
+    def __init__(
+        self, flights: Flights, increments: bool, like: "WholeState | None" = None, points: int = MAX_POINTS
+    ) -> None:
         """It takes its kernel from one `like` it, or else finds the most likely."""
         self.increments, states, nexts = increments, [], []
         for episode in flights.episodes:
@@ -32,15 +35,18 @@ class WholeState:
             states.append(_state(episode.position, episode.steering, episode.dither)[:-1][seen])
             nexts.append((episode.position[1:] - increments * episode.position[:-1])[seen])
         x, y = np.concatenate(states), np.concatenate(nexts).reshape(-1, 3 * len(flights.ids))
-        rows, extent = spread(np.ones(len(x)), MAX_POINTS), x[:, : y.shape[1]].std(0).reshape(-1, 3).max(0)
+        rows, extent = spread(np.ones(len(x)), points), x[:, : y.shape[1]].std(0).reshape(-1, 3).max(0)
         self.moving = np.tile(extent > [-1, -1, 0.1 * extent.max()], len(flights.ids))  # a steady height is only noise
-        kernel = ConstantKernel(1.0) * RBF(10.0, (1e-2, 1e5)) + WhiteKernel(1e-2, (1e-8, 1e1))
-        self.gp = GaussianProcessRegressor(kernel, normalize_y=True)
-        if like:
-            self.gp.set_params(kernel=like.gp.kernel_, optimizer=None)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            self.gp.fit(x[rows], y[rows][:, self.moving])
+        for noise in NOISES:  # the search can end by calling everything noise
+            kernel = ConstantKernel(1.0) * RBF(10.0, (1e-2, 1e5)) + WhiteKernel(noise, (1e-8, 1e1))
+            self.gp = GaussianProcessRegressor(kernel, normalize_y=True)
+            if like:
+                self.gp.set_params(kernel=like.gp.kernel_, optimizer=None)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                self.gp.fit(x[rows], y[rows][:, self.moving])
+            if like or self.gp.kernel_.k2.noise_level < COLLAPSED:
+                break
 
     def forecast(self, cut: Windows) -> tuple[Array, Array]:
         """The (w, steps, n, 3) positions, and their variances if the steps' errors were independent."""

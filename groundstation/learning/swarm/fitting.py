@@ -21,7 +21,7 @@ from onboard.vectors import TINY, Array
 MAX_WINDOWS, MAX_ROWS = 120, 3000  # these and the next two bound the cost however long the flight
 EXACT, INDUCING = 150, 60  # points in the GP that sets the length scale, and in the sparse one that predicts
 LEVEL = 0.95
-UNTRIED, PUSH = 0.3, 1.0  # s by which the answer to steering may be off, until it has changed by some m/s
+UNTRIED = 0.3  # s by which the answer to steering may be off, before any has been seen
 
 
 class Fit(NamedTuple):
@@ -44,7 +44,8 @@ def fit(flights: Flights, like: Model | None = None) -> Fit:
     if everyone.any():
         mean = _band(sizes[:, :, watched].mean(2)[everyone], unexplained[:, :, watched].mean(2)[everyone], level)
     jolts = sum((np.diff(episode.steering, axis=0) ** 2).sum() for episode in flights.episodes)
-    untried = np.eye(CAUSES)[0] * UNTRIED**2 / (1 + jolts / PUSH**2)
+    # Each change of steering measures the answer to within the band, as in a regression with a prior of UNTRIED.
+    untried = np.eye(CAUSES)[0] / (UNTRIED**-2 + jolts / (sizes[seen] @ drone).mean())
     band = Band(drone + untried, mean + untried, float(sizes[..., -1].max()))
     model = Model(np.array(flights.ids), watched, dynamics, residual, band)
     apart = (errors - errors.mean(2, keepdims=True))[seen]

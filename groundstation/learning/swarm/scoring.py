@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from groundstation.learning.swarm.baselines import WholeState, constant_velocity
+from groundstation.learning.swarm.baselines import MAX_POINTS, WholeState, constant_velocity
 from groundstation.learning.swarm.episodes import PAST, SCORED, SHORTEST, Flights, Windows, spread, windows
 from groundstation.learning.swarm.fitting import LEVEL, MAX_WINDOWS
 from groundstation.learning.swarm.identify import EVERY, instants
@@ -72,6 +72,15 @@ def of_model(model: Model, cut: Windows) -> Score:
 def of_reference(reference: WholeState, cut: Windows, watched: Array) -> Score:
     track, variance = reference.forecast(cut)
     return _score(track, np.sqrt(-np.log1p(-LEVEL) * variance[..., :2].sum(-1)), cut, watched)
+
+
+def best_reference(
+    training: Flights, cut: Windows, watched: Array, points: int = MAX_POINTS
+) -> tuple[WholeState, Score]:
+    """Of the form, increments or next positions, that does better on `cut`. Choosing there favours the reference."""
+    forms = [WholeState(training, increments, points=points) for increments in (True, False)]
+    scored = [(form, of_reference(form, cut, watched)) for form in forms]
+    return min(scored, key=lambda pair: float(np.nansum(rms(pair[1].errors)[: SCORED + 1])))
 
 
 def of_constant_velocity(training: Flights, cut: Windows, watched: Array) -> Score:

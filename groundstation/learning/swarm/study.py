@@ -107,17 +107,18 @@ def study(log: Log, say: Callable[[str], None] = cli.say, curve: bool = True) ->
         return part._replace(graph=shown.edges.found) if shown and shown.edges.identifiable else part
 
     say(f"Fitting the swarm's model to {flights.seconds:.0f} s of {len(flights.ids)} drones")
-    tested, reference = fit(informed(training)).model, WholeState(training)
+    tested = fit(informed(training)).model
+    reference, plain = scoring.best_reference(training, held_out, tested.watched)
     scores = {
         "covey": scoring.of_model(tested, held_out),
-        "reference": scoring.of_reference(reference, held_out, tested.watched),
+        "reference": plain,
         "constant_velocity": scoring.of_constant_velocity(training, held_out, tested.watched),
     }
     points = []
     for part in (scoring.first_part(training, share) for share in SHARES if curve):
         if part.seconds >= SCORED * STEP:
             say(f"Fitting again to {part.seconds:.0f} s, for the learning curve")
-            plain = scoring.of_reference(WholeState(part, like=reference), held_out, tested.watched)
+            plain = scoring.of_reference(WholeState(part, reference.increments, reference), held_out, tested.watched)
             ours = scoring.of_model(fit(informed(part)).model, held_out)
             points.append(_point(part, scores | {"covey": ours, "reference": plain}))
     final = fit(informed(flights), like=tested)
