@@ -34,7 +34,7 @@ def public_key(path: Path) -> str:
         try:
             with path.open(encoding="utf-8-sig") as file:
                 return _text(serialization.load_ssh_public_key(file.read(20_000).strip().encode()))
-        except (ValueError, UnsupportedAlgorithm):
+        except ValueError, UnsupportedAlgorithm:
             raise CoveyError("not an SSH public key; give the file that ends in .pub") from None
 
 
@@ -46,7 +46,7 @@ def logins(folder: Path, others: list[Path]) -> list[str]:
     with naming(path):
         try:
             return [_text(serialization.load_ssh_private_key(path.read_bytes(), None).public_key()), *admitted]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise CoveyError("not the key that Covey wrote; restore it from your backup") from None
 
 

@@ -31,7 +31,7 @@ class Bundle:
     wheels: dict[str, bytes]  # by file name
 
     @classmethod
-    def of(cls, arch: str, python: str, libraries: dict[str, bytes], own: tuple[str, bytes]) -> "Bundle":
+    def of(cls, arch: str, python: str, libraries: dict[str, bytes], own: tuple[str, bytes]) -> Bundle:
         contents = dict([own]) | libraries
         sha256 = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
         return cls(Manifest(FORMAT, arch, python, f"{own[0].split('-')[1]}+{sha256[own[0]][:8]}", sha256), contents)
@@ -76,7 +76,7 @@ def load(path: Path) -> Bundle:
                 if manifest.format > FORMAT:
                     raise CoveyError(f"format: {manifest.format} is newer than this Covey reads; upgrade Covey")
                 contents = {name: archive.read(name) for name in manifest.sha256}
-        except (zipfile.BadZipFile, KeyError, EOFError, ValueError, RuntimeError, msgspec.DecodeError):
+        except zipfile.BadZipFile, KeyError, EOFError, ValueError, RuntimeError, msgspec.DecodeError:
             raise CoveyError(f"damaged, or not a bundle; {remedy}") from None
         for name, content in contents.items():
             if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:

@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-PYTHONS = "3.10", "3.11", "3.12", "3.13"
+lazy from deploy import commands
+
+PYTHONS = "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"
 COLUMNS = "id", "arming", "software", "files", "key", "previous", "free_mb"
 
 
@@ -74,8 +76,6 @@ def default_bundle(arch: str, python: str) -> Path:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    from deploy import commands
-
     result: dict[str, Any] = getattr(commands, args.action)(args)
     return result
 
@@ -90,5 +90,5 @@ def render(result: dict[str, Any]) -> str:
         cells = ["-" if row[column] is None else str(row[column]) for column in COLUMNS]
         rows.append([*cells, row["error"] or row["outcome"] or row["status"]])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     return "\n".join([*lines, *(warning for warning in result["warnings"] if warning != result["failure"])])

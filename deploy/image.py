@@ -88,7 +88,7 @@ class Image:
     def _read(self, size: int) -> bytes:
         try:
             return self._source.read(size)
-        except (lzma.LZMAError, EOFError):
+        except lzma.LZMAError, EOFError:
             raise CoveyError("it is damaged or cut short; download it again") from None
 
 
@@ -124,5 +124,5 @@ def _put(file: IO[bytes], chunk: bytes, sparse: bool) -> None:
         file.write(chunk)
 
 
-def _bar(title: str, size: int) -> "tqdm[Any]":
+def _bar(title: str, size: int) -> tqdm[Any]:
     return tqdm(desc=title, total=size, unit="B", unit_scale=True, leave=False, disable=None)

@@ -22,7 +22,7 @@ class Network:
     prefix: int
 
     @classmethod
-    def asked(cls, ssid: str, country: str | None, file: Path | None, prefix: int) -> "Network":
+    def asked(cls, ssid: str, country: str | None, file: Path | None, prefix: int) -> Network:
         """The passphrase comes from a file or the keyboard, since anyone can read a command line."""
         if not 0 < len(ssid.encode(errors="replace")) <= 32 or not ssid.isprintable():
             raise CoveyError("--ssid: give the network's name, of at most 32 bytes")

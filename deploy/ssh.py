@@ -98,7 +98,7 @@ class Remote:
             raise CoveyError(last_line(reply["error"]))
         return reply
 
-    def _call(self, command: list[str], data: bytes) -> "subprocess.CompletedProcess[bytes]":
+    def _call(self, command: list[str], data: bytes) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(command, input=data, capture_output=True, cwd=self.folder, timeout=PATIENCE)
         except FileNotFoundError:
@@ -107,7 +107,7 @@ class Remote:
             raise CoveyError(f"no answer in {PATIENCE} s; see `covey deploy status`") from None
 
 
-def _failure(done: "subprocess.CompletedProcess[bytes]", remedies: Mapping[str, str]) -> CoveyError:
+def _failure(done: subprocess.CompletedProcess[bytes], remedies: Mapping[str, str]) -> CoveyError:
     reason = last_line(done.stderr.decode(errors="replace")).rstrip(".") or "the connection was lost"
     usual = "check that it is on, and on this network"
     if done.returncode != UNREACHED:

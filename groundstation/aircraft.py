@@ -12,6 +12,7 @@ from groundstation.swarm import POLL, RefusedError, Swarm
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.keys import Keys
+lazy from groundstation import service
 
 LISTEN, SETTLE, WRITE = 1.5, 6.0, 8.0  # s: for any drone to be heard, for all to report, and for writes to read back
 Table = dict[str, Any]
@@ -26,8 +27,6 @@ def inspect(path: Path, fleet: Fleet, write: bool) -> Table:
 
 
 async def _with_own_station(path: Path, fleet: Fleet, write: bool) -> Table:
-    from groundstation import service
-
     with tempfile.TemporaryDirectory() as folder:
         async with service.serve(fleet, Keys.load(path.parent), Path(folder), port=0) as running:
             asking = asyncio.ensure_future(asyncio.to_thread(lambda: _inspect(Swarm(url=running.url), write)))

@@ -15,6 +15,7 @@ from onboard.fleet import Fleet, Metres
 from onboard.orders import Bearing
 from onboard.supervisor import Phase
 from onboard.vectors import Array
+lazy from groundstation.missions import prepare
 
 MAX_FILE_BYTES = 20_000_000
 
@@ -40,8 +41,6 @@ async def plan(worker: Worker, station: Station, upload: Upload, data: bytes) ->
 def _prepare(
     fleet: Fleet, upload: Upload, data: bytes, positions: dict[int, Array], endurance: float
 ) -> dict[str, Any]:
-    from groundstation.missions import prepare
-
     with tempfile.TemporaryDirectory() as folder:
         path, origin = Path(folder, "mission" + Path(upload.name).suffix), (upload.north, upload.east)
         path.write_bytes(data)

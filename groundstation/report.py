@@ -3,7 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
@@ -33,7 +33,7 @@ th, td { padding: 4px 12px 4px 0; border-bottom: 1px solid #dde1e7; text-align: 
 def write(flight: Flight, path: Path) -> dict[str, object]:
     """Returns the headline figures."""
     analysis = Analysis(flight)
-    summary, began = analysis.summary(), datetime.fromtimestamp(analysis.start / 1000, timezone.utc)
+    summary, began = analysis.summary(), datetime.fromtimestamp(analysis.start / 1000, UTC)
     title, boxes = f"Flight of {began:%Y-%m-%d %H:%M:%S} UTC", flight.boxes()
     gaps = sorted(analysis.gaps, key=lambda gap: -gap.seconds)[:MAX_GAPS]
     parts = [

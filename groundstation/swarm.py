@@ -31,6 +31,8 @@ from onboard.errors import CoveyError
 from onboard.fleet import Fleet, Tracking
 from onboard.orders import Level
 from onboard.vectors import Array
+lazy from groundstation.learning.lessons import lessons
+lazy from groundstation.missions import prepare
 
 log = logging.getLogger(__name__)
 
@@ -173,8 +175,6 @@ class Swarm:
         tracking: Tracking | None = None,
     ) -> Row:
         """Check a route or a show, upload it, go to its start, and fly it. Returns its summary."""
-        from groundstation.missions import prepare
-
         rows = {i: row for i, row in self.drones.items() if i in (to or self._among("holding", "flying"))}
         if not rows or any(row["phase"] not in ("holding", "flying") for row in rows.values()):
             raise CoveyError("a mission starts in the air; take off first")
@@ -211,8 +211,6 @@ class Swarm:
         self, log: str | Path, to: Sequence[int] = (), frame: str = "enu", columns: dict[str, str] | None = None
     ) -> dict[int, int]:
         """Learn kernel tracking from a log instead, even on the ground. Returns each drone's number of samples."""
-        from groundstation.learning.lessons import lessons
-
         samples = lessons(Path(log), self.fleet, to or self.fleet.ids, frame, columns)
         self.send("learn", **self._upload({i: to_rows(some) for i, some in samples.items()}))
         return {i: len(some) for i, some in samples.items()}

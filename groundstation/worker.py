@@ -6,14 +6,11 @@ import os
 import signal
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import ParamSpec, TypeVar
 
 from onboard.errors import CoveyError
 from onboard.orphans import die_with_parent
 
 NICENESS = 5
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 
 class Worker:
@@ -22,7 +19,7 @@ class Worker:
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
 
-    async def run(self, job: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    async def run[**P, T](self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), settle)
         try:
             return await asyncio.wrap_future(self._pool.submit(job, *args, **kwargs))

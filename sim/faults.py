@@ -35,7 +35,7 @@ class Fault:
     end: float
 
     @classmethod
-    def parse(cls, text: str, fleet: Fleet) -> "Fault":
+    def parse(cls, text: str, fleet: Fleet) -> Fault:
         """KIND[=VALUE][@START[+SECONDS]], such as loss=0.3, silence@20+3 or dead-agent=2@10+5."""
         match = _FAULT.fullmatch(text.lower().replace(" ", ""))
         if not match or match[1] not in KINDS:

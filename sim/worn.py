@@ -124,7 +124,7 @@ def ram(peer: Airframe, airframe: Airframe, condition: Condition, seed: int) -> 
         sensed["margin"] += separation
         advance(bodies, TICK)
         seen = to_ned(craft.position + error.at(now) * min(now / 3, 1))
-        vehicles = list(map(hovering, seen, to_ned(craft.velocity)))
+        vehicles = list(map(hovering, seen, to_ned(craft.velocity), strict=True))
         scene = guard.scene(TICK, Traffic(sensed, guard.plans[:2], np.arange(2), np.ones(2, bool)))
         wanted = np.outer(speed * min(now / ramp, 1) * (-1, 1, 1), (1, 0))
         proposal = bodies["command"] + capped(wanted - bodies["command"], bodies["accel"] * TICK)

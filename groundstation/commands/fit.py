@@ -1,15 +1,18 @@
-"""`covey fit`. What it learns with is imported late, so that help and bad input answer at once."""
+"""`covey fit`. What it learns with is imported lazily, so that help and bad input answer at once."""
 
 import argparse
 import contextlib
 import math
+import multiprocessing
 import os
 import shlex
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from tqdm import tqdm
 
 from groundstation import flight
 from groundstation.cli import between, say
@@ -20,10 +23,15 @@ from groundstation.worker import settle
 from onboard import fleetfile
 from onboard.errors import CoveyError, naming
 from onboard.fleet import Airframe
-
-if TYPE_CHECKING:
-    from groundstation.learning.swarm.study import Study as SwarmStudy
-    from groundstation.learning.vehicle.study import Study
+lazy from groundstation import report
+lazy from groundstation.learning import logs
+lazy from groundstation.learning.swarm.model import FILE
+lazy from groundstation.learning.swarm.sections import sections as swarm_sections
+lazy from groundstation.learning.swarm.study import Study as SwarmStudy
+lazy from groundstation.learning.swarm.study import study as study_swarm
+lazy from groundstation.learning.vehicle.sections import sections
+lazy from groundstation.learning.vehicle.study import Case, Study
+lazy from groundstation.learning.vehicle.study import study as study_vehicle
 
 FLEET = Path("fleet.toml")
 CURVES = 2  # drones that get a learning curve
@@ -86,8 +94,6 @@ def render(result: dict[str, Any]) -> str:
 
 
 def _read(path: Path, args: argparse.Namespace) -> tracks.Log:
-    from groundstation.learning import logs
-
     names = column_names(args)
     say(f"Reading {path}")
     log = logs.read(path, args.frame, names)
@@ -112,8 +118,6 @@ def _stated(file: Path | None, log: tracks.Log) -> tuple[dict[int, Airframe], st
 
 def _earlier(folder: Path, source: str, approved: Path) -> list[Path]:
     """The models that this fit will replace, which may only be of the same flight."""
-    from groundstation.learning.swarm.model import FILE
-
     if folder.resolve() == approved.resolve():
         raise CoveyError(f"--output: {folder} is for what `covey approve` puts there; name another folder")
     earlier = load_all(folder)
@@ -122,27 +126,21 @@ def _earlier(folder: Path, source: str, approved: Path) -> list[Path]:
     return [folder / FILE, *(file_of(folder, drone) for drone in earlier)]
 
 
-def _swarm(log: tracks.Log, only: str | None) -> "tuple[SwarmStudy | None, str | None]":
+def _swarm(log: tracks.Log, only: str | None) -> tuple[SwarmStudy | None, str | None]:
     """Its model, or why it has none. A lone drone needs no reason."""
     if only == "swarm" and len(log.tracks) < 2:
         raise CoveyError(f"--only: {log.name} has one drone, which is no swarm; leave the option out")
     if only == "vehicles" or len(log.tracks) < 2:
         return None, None
-    from groundstation.learning.swarm.study import study
-
     try:
-        return study(log), None
+        return study_swarm(log), None
     except CoveyError as error:
         if only:
             raise
         return None, str(error)
 
 
-def _page(name: str, swarm: "SwarmStudy | list[str]", vehicles: "list[Study]", against: str) -> str:
-    from groundstation import report
-    from groundstation.learning.swarm.sections import sections as swarm_sections
-    from groundstation.learning.vehicle.sections import sections
-
+def _page(name: str, swarm: SwarmStudy | list[str], vehicles: list[Study], against: str) -> str:
     title = escape(f"Models learned from {name}")
     first = "".join(map(report.text, swarm)) if isinstance(swarm, list) else swarm_sections(swarm)
     second = sections(vehicles, against) if vehicles else ""
@@ -150,19 +148,18 @@ def _page(name: str, swarm: "SwarmStudy | list[str]", vehicles: "list[Study]", a
 
 
 @contextlib.contextmanager
-def _vehicles(log: tracks.Log, stated: dict[int, Airframe], stored: dict[int, Model]) -> "Iterator[Iterable[Study]]":
+def _vehicles(log: tracks.Log, stated: dict[int, Airframe], stored: dict[int, Model]) -> Iterator[Iterable[Study]]:
     """They are fitted in other processes, from the start of the block."""
-    from tqdm import tqdm
-
-    from groundstation.learning.vehicle.study import Case, study
-
     cases = [
         Case(track, log.name, log.airframes.get(track.id), stated, stored.get(track.id), place < CURVES)
         for place, track in enumerate(log.tracks)
     ]
-    pool = ProcessPoolExecutor(min(len(cases), os.cpu_count() or 1), initializer=settle)
+    # Forked workers need not import scikit-learn again, and are this process's own children, so they die with it.
+    pool = ProcessPoolExecutor(
+        min(len(cases), os.process_cpu_count() or 1), multiprocessing.get_context("fork"), settle
+    )
     try:
-        studies = pool.map(study, cases)
+        studies = pool.map(study_vehicle, cases)
         # With a delay, the bar is not drawn until results are asked for, and does not cross the swarm's progress.
         yield tqdm(studies, "Fitting", len(cases), leave=False, disable=None, unit="drone", delay=0.1)
     finally:

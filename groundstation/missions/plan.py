@@ -1,6 +1,6 @@
 """QGroundControl's .plan: a route and a fence, in JSON."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -11,7 +11,6 @@ from onboard.fleet import Fence, Length, Site, Zone
 
 LatLon = Annotated[list[float], msgspec.Meta(min_length=2, max_length=3)]
 Objects = list[dict[str, Any]]
-_T = TypeVar("_T")
 
 
 class _Part(msgspec.Struct, rename="camel"):
@@ -131,7 +130,7 @@ def _item(entry: dict[str, Any], count: int, within: str) -> Item:
     return Item(name, simple.command, simple.frame, params)
 
 
-def _convert(value: object, kind: type[_T]) -> _T:
+def _convert[T](value: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

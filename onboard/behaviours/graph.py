@@ -48,7 +48,7 @@ class Graph:
     @cached_property
     def spectrum(self) -> Array:
         """The Laplacian's eigenvalues, in rising order."""
-        return np.maximum(np.linalg.eigvalsh(self.laplacian), 0.0)
+        return np.linalg.eigvalsh(self.laplacian).clip(0.0)
 
     @property
     def connectivity(self) -> float:

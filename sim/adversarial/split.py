@@ -15,13 +15,13 @@ class Split:
     real: Any
     imag: Any
 
-    def __add__(self, other: "Split") -> "Split":
+    def __add__(self, other: Split) -> Split:
         return Split(self.real + other.real, self.imag + other.imag)
 
-    def __sub__(self, other: "Split") -> "Split":
+    def __sub__(self, other: Split) -> Split:
         return Split(self.real - other.real, self.imag - other.imag)
 
-    def __mul__(self, other: Any) -> "Split":
+    def __mul__(self, other: Any) -> Split:
         if isinstance(other, Split | complex):
             return Split(
                 self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real
@@ -30,13 +30,13 @@ class Split:
 
     __rmul__ = __mul__
 
-    def __getitem__(self, index: Any) -> "Split":
+    def __getitem__(self, index: Any) -> Split:
         return Split(self.real[index], self.imag[index])
 
-    def conj(self) -> "Split":
+    def conj(self) -> Split:
         return Split(self.real, -self.imag)
 
-    def sum(self, axis: int) -> "Split":
+    def sum(self, axis: int) -> Split:
         return Split(self.real.sum(axis), self.imag.sum(axis))
 
 

@@ -1,7 +1,6 @@
 """A private network that loses real packets: a namespace for each node, joined by a bridge in one more."""
 
 import contextlib
-import ctypes
 import json
 import os
 import secrets
@@ -10,13 +9,10 @@ import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from onboard.errors import CoveyError
 
-CLONE_NEWNET = 0x40000000
 EVERYONE = "10.77.0.255"
-_T = TypeVar("_T")
 
 
 def host(node: int) -> str:
@@ -53,13 +49,12 @@ class Network:
         script = f"table bridge {table}\ndelete table bridge {table}\ntable bridge {table} {{ {body} }}"
         _run(["ip", "netns", "exec", self.hub, "nft", "-f", "-"], script)
 
-    def inside(self, node: int, make: Callable[[], _T]) -> _T:
+    def inside[T](self, node: int, make: Callable[[], T]) -> T:
         """Call `make` in a node's namespace. The sockets that it opens and the threads that it starts stay there."""
 
-        def enter() -> _T:
+        def enter() -> T:
             with Path("/var/run/netns", self.nodes[node]).open() as handle:
-                if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET):
-                    raise CoveyError(f"cannot enter a network namespace: {os.strerror(ctypes.get_errno())}")
+                os.setns(handle, os.CLONE_NEWNET)
             return make()
 
         with ThreadPoolExecutor(1) as thread:  # a namespace belongs to a thread, so ours is left where it was

@@ -38,7 +38,7 @@ def cluster(address: str) -> Iterator[Executor]:
 
     try:
         client = Client(address, timeout=CONNECT, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise CoveyError(f"--dask: no scheduler answers at {address}; write it like tcp://10.0.0.5:8786") from None
     with client:
         yield client.get_executor()

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import TypeVar, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from onboard.vectors import Array
 from sim.chance.fleets import TROUBLE
 from sim.flights import Operator, Steps
 
-T = TypeVar("T")
 SETTLE = 8.0  # s for restarted agents and the roster to recover
 
 
@@ -118,7 +117,7 @@ class Hostile:
         places = [measured(status)[0] for status in self.operator.station.statuses().values()] or [np.zeros(3)]
         return np.asarray(self._pick(places))
 
-    def _pick(self, choices: Sequence[T]) -> T:
+    def _pick[T](self, choices: Sequence[T]) -> T:
         return choices[int(self.rng.integers(len(choices)))]
 
     def _anywhere(self) -> Point:

@@ -15,6 +15,7 @@ from sim.campaign import ledger, workers
 from sim.campaign.sweep import Key, Sweep, label, software
 from sim.commands.sim import add_fleet, told
 from sim.trial import RANDOM, SCENARIOS
+lazy from sim.campaign import report
 
 MAX_SEEDS = 100_000
 
@@ -54,8 +55,6 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         for key, outcome in tqdm(landed, total=len(keys), initial=len(keys) - len(left), unit="flight"):
             ledger.record(file, key, outcome)
             flown[key] = outcome
-    from sim.campaign import report
-
     return report.write(sweep, {key: flown[key] for key in keys}, args.out)
 
 

@@ -17,6 +17,7 @@ from sim.commands.sitl import add_faults
 from sim.referee import Kind
 from sim.trial import SCENARIOS, Outcome, Trial, fly
 from sim.world import World, nearest
+lazy from sim.plot import draw
 
 HEARD = 40  # drones; every agent opens every other's frames, so a larger stock fleet senses its neighbours instead
 
@@ -50,8 +51,6 @@ def run(args: argparse.Namespace) -> dict[str, object]:
 
 
 def told(world: World, outcome: Outcome, plot: Path) -> dict[str, object]:
-    from sim.plot import draw
-
     fleet, track = world.fleet, np.array(world.track)
     draw(plot, track, nearest(track, fleet.safety.stacking), fleet.safety.separation, fleet.fence, fleet.ids)
     for finding in outcome.findings:
@@ -62,8 +61,6 @@ def told(world: World, outcome: Outcome, plot: Path) -> dict[str, object]:
 
 
 def _fly_multitude(args: argparse.Namespace) -> dict[str, object]:
-    from sim.plot import draw
-
     if args.fault or args.scenario not in multitude.FLIGHTS:
         raise CoveyError(
             f"--drones: more than {HEARD} fly with no radio or autopilot, so only tour or swap, and with no faults; "

@@ -3,8 +3,13 @@ import os
 import time
 from pathlib import Path
 
+lazy from tqdm import tqdm
+
 from groundstation.cli import between
 from onboard.errors import CoveyError
+lazy from onboard import arrays
+lazy from onboard.safety import learned
+lazy from sim.adversarial import keeping, opponents, training
 
 ROUNDS, UPDATES = 30, 300
 
@@ -25,12 +30,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, object]:
     os.environ.setdefault("PJRT_NPROC", "1")  # XLA's threads cost more than they gain on arrays this small
-    from tqdm import tqdm
-
-    from onboard import arrays
-    from onboard.safety import learned
-    from sim.adversarial import keeping, opponents, training
-
     out, began = args.out, time.process_time()
     if out.suffix != ".npz" or not out.parent.is_dir():
         raise CoveyError(f"--out: {out} must end in .npz, and be in a folder that exists")

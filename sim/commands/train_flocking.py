@@ -2,8 +2,13 @@ import argparse
 import itertools
 from pathlib import Path
 
+lazy from tqdm import tqdm
+
 from groundstation.cli import between, say
 from onboard.errors import CoveyError
+lazy from onboard.behaviours.flocking import network
+lazy from sim.flocking import pilots, plots, training
+lazy from sim.flocking.flock import Pilot
 
 FIXED_POINT = 0.9, 50, 300  # the order first assumed, and the agents and steps of each flight
 ITERATIONS = 4
@@ -34,12 +39,6 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         raise CoveyError(f"{taken[0]}: it exists; choose another --out, or add --force to replace it")
     if args.rounds * args.samples > MAX_SAMPLES:
         raise CoveyError(f"--samples: more than {MAX_SAMPLES:,} over all the rounds; ask for fewer")
-    from tqdm import tqdm
-
-    from onboard.behaviours.flocking import network
-    from sim.flocking import pilots, plots, training
-    from sim.flocking.flock import Pilot
-
     start = network.load(args.start) if args.start else None
     others: Pilot = pilots.straight
     if args.assume == "order":

@@ -24,7 +24,7 @@ class Flock(NamedTuple):
     def heading(self) -> Array:
         return unit(self.velocity)
 
-    def moved(self, velocity: Array) -> "Flock":
+    def moved(self, velocity: Array) -> Flock:
         return Flock(self.position + velocity, velocity)
 
     def offsets(self) -> Array:

@@ -5,7 +5,7 @@ compiler does 8 or 16 nodes at once; that is why arcs are sorted by a fixed list
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
@@ -25,10 +25,8 @@ ZERO, HALF, ONE, ROUND, FAR = F(0), F(0.5), F(1), F(SENSORS), F(1e-12)
 _X = np.cos(np.linspace(0, np.pi / 2, 200, endpoint=False))
 ATAN = tuple(map(F, PER_RADIAN * np.polyfit(_X**2, np.arctan(_X) / _X, 7)))
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., object]](function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, fastmath=True, error_model="numpy")(function))
 
 

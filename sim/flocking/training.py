@@ -66,7 +66,7 @@ def _lesson(judge: pilots.Judge, layers: Layers | None, samples: int, rng: np.ra
     """Inputs and the search's scores, from flights by the network, or by the search itself if there is none yet."""
     inputs, points = list[Array](), list[Array]()
     while sum(map(len, inputs)) < samples:
-        flock, course = scattered(rng.choice(SIZES), rng), np.exp(1j * rng.uniform(-12, 12) * TURN)
+        flock, course = scattered(int(rng.choice(SIZES)), rng), np.exp(1j * rng.uniform(-12, 12) * TURN)
         weight = (pilots.NETWORK_STEERING if layers else pilots.SEARCH_STEERING) * (rng.random() < STEERED)
         for step in range(EPISODE):
             inputs.append(flock.senses())

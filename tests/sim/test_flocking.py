@@ -37,7 +37,7 @@ def plain_scores(paths, heading):
     def seen(here, heading, move, level):
         heading *= TURNS[move]
         there = here + SPEEDS[move] * heading
-        if any(map(touches, paths[level - 1, 1:] - here, paths[level, 1:] - there)):
+        if any(map(touches, paths[level - 1, 1:] - here, paths[level, 1:] - there, strict=True)):
             return set()
         later = [seen(there, heading, move, level + 1) for move in range(5) if level + 1 < len(paths)]
         return {(view((paths[level, 1:] - there) / heading) > 0.5).tobytes()}.union(*later)

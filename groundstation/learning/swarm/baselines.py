@@ -26,7 +26,7 @@ class WholeState:
     """One GP from every position and input to the next positions, or to their increments."""
 
     def __init__(
-        self, flights: Flights, increments: bool, like: "WholeState | None" = None, points: int = MAX_POINTS
+        self, flights: Flights, increments: bool, like: WholeState | None = None, points: int = MAX_POINTS
     ) -> None:
         """It takes its kernel from one `like` it, or else finds the most likely."""
         self.increments, states, nexts = increments, [], []

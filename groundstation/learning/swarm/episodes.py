@@ -32,7 +32,7 @@ class Episode(NamedTuple):
     dither: Array  # (steps, n, 3) m/s that the excitation manoeuvre adds
     start: float = 0.0  # s into the log
 
-    def part(self, first: int, end: int) -> "Episode":
+    def part(self, first: int, end: int) -> Episode:
         position, seen, steering, dither = (array[first:end] for array in self[:4])
         return Episode(position, seen, steering, dither, self.start + first * STEP)
 
@@ -58,7 +58,7 @@ class Windows(NamedTuple):
     dither: Array
     history: Array  # (w,) steps before the present that the episode covers
 
-    def take(self, rows: Array | slice) -> "Windows":
+    def take(self, rows: Array | slice) -> Windows:
         return Windows(*(array[rows] for array in self))
 
 

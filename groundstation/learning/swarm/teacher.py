@@ -19,6 +19,11 @@ from groundstation.samples import Sample
 from groundstation.worker import Worker
 from onboard.errors import CoveyError, naming
 from onboard.fleet import Metres
+lazy from groundstation.learning import logs
+lazy from groundstation.learning.swarm import scoring
+lazy from groundstation.learning.swarm.sections import sections
+lazy from groundstation.learning.swarm.study import study
+lazy from groundstation.report import HEAD
 
 log = logging.getLogger(__name__)
 
@@ -120,10 +125,6 @@ class Teacher:
 
 def learn(path: Path, folder: Path | None, given: Model | None) -> Lesson:
     """`folder` takes the model and its report. A model `given` from an earlier flight stays while it is the better."""
-    from groundstation.learning import logs
-    from groundstation.learning.swarm import scoring
-    from groundstation.learning.swarm.study import study
-
     with flight.opened(path) as recorded:
         last = recorded.span()[1]
         recent = recorded.db.execute("SELECT * FROM samples WHERE stamp BETWEEN ? AND ?", (last - MEMORY, last))
@@ -131,9 +132,6 @@ def learn(path: Path, folder: Path | None, given: Model | None) -> Lesson:
         flown = logs.of_samples(path.name, recorded.fleet, itertools.starmap(Sample, recent), orders)
     found = study(flown, say=log.debug, curve=bool(folder))
     if folder:
-        from groundstation.learning.swarm.sections import sections
-        from groundstation.report import HEAD
-
         with naming(folder):
             folder.mkdir(exist_ok=True)
             (folder / REPORT).write_text(f"{HEAD}<title>The swarm's model</title>{sections(found)}</html>", "utf-8")

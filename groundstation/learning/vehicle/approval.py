@@ -29,7 +29,7 @@ def edited(text: str, bounds: Mapping[int, Airframe]) -> str:
         if spacing := _spacing(fleet, wanted):
             _set(_table(document, "formation"), "spacing", spacing)
         after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    except (TOMLKitError, ValueError):
+    except TOMLKitError, ValueError:
         after = text
     if _airframes(fleetfile.parse(after)) != wanted:
         raise CoveyError("airframes: this layout cannot be edited; write each as its own [airframes.NAME] table")

@@ -150,7 +150,7 @@ def load(path: Path) -> Model:
         airframe = msgspec.json.decode(str(found["airframe"]), type=Airframe | None)
         planes, scale = tuple(_plane(found, name) for name in PLANES), found["scale"].astype(float).reshape(3)
         model = Model(int(found["drone"]), str(found["setpoints"]), scale, planes, airframe, str(found["source"]))
-    except (KeyError, ValueError, TypeError, IndexError, OverflowError):
+    except KeyError, ValueError, TypeError, IndexError, OverflowError:
         raise CoveyError(f"{path}: damaged; give a model that `covey fit` wrote") from None
     if path != file_of(path.parent, model.drone):
         raise CoveyError(f"{path}: it is the model of drone {model.drone}; give it that name again, or remove it")

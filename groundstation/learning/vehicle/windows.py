@@ -23,7 +23,7 @@ class Windows(NamedTuple):
     velocity: Array
     setpoint: Array  # during the tick that follows; a position is relative, like `position`
 
-    def take(self, rows: Array) -> "Windows":
+    def take(self, rows: Array) -> Windows:
         return Windows(*(part[rows] for part in self))
 
     @property
