@@ -1,13 +1,15 @@
 """Adapters for outside referees. Each turns a brief into ordinary configuration, and runs the code that flies."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from onboard.agent import Agent
 from onboard.airborne import fleet_of, hovering, launched
-from onboard.fleet import Airframe, Fence, Safety, Zone
+from onboard.fleet import Airframe, Avoidance, Fence, Method, Safety, Zone
 from onboard.vectors import LEVEL, Array, to_planes
 from sim.team import Team
 
@@ -16,7 +18,7 @@ HEIGHT = 20.0  # m; the referees are flat
 Pilot = Callable[[float, Array, Array, list[bytes], Array], tuple[Array, Array, bytes]]
 
 
-def pilot(brief: dict[str, Any], index: int) -> Pilot:
+def pilot(brief: dict[str, Any], index: int, method: Method = "analytic") -> Pilot:
     """One drone's real agent, exchanging real frames."""
     airframe = Airframe(
         max_speed=brief["max_speed"],
@@ -31,7 +33,7 @@ def pilot(brief: dict[str, Any], index: int) -> Pilot:
     safety = Safety(
         separation=brief["separation"], clock_error=brief["clock_error"], traffic_separation=brief["separation"]
     )
-    fleet = fleet_of([airframe] * brief["drones"], safety, Fence())
+    fleet = replace(fleet_of([airframe] * brief["drones"], safety, Fence()), avoidance=Avoidance(method))
     agents: list[Agent] = []  # it starts on the first call, which gives the time
 
     def fly(
@@ -45,6 +47,9 @@ def pilot(brief: dict[str, Any], index: int) -> Pilot:
         return directive.velocity[:2], np.zeros(2), frame
 
     return fly
+
+
+learned, both = partial(pilot, method="learned"), partial(pilot, method="both")
 
 
 def team(brief: dict[str, Any]) -> Callable[[Array, Array], Array]:

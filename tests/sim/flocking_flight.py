@@ -13,6 +13,7 @@ from onboard.fleet import TICK, Zone
 from sim.plot import draw
 from sim.scored import fly
 from sim.sitl import Setup, rehearse
+from sim.world import nearest
 from tests.support import stock
 
 FENCE = 75.0  # m of radius
@@ -51,7 +52,7 @@ async def main(kind, binary, drones, picture=None):
         track = rehearsal.truth.track(notes.pop("began"))
     print(json.dumps(result | notes))
     if picture:
-        draw(fleet, track[::2], Path(picture))
+        draw(Path(picture), track[::2], nearest(track[::2]), fleet.safety.separation, fleet.fence, fleet.ids)
 
 
 if __name__ == "__main__":
