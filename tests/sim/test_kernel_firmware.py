@@ -14,5 +14,5 @@ def test_after_a_calibration_or_from_its_recording_it_beats_ordinary_tracking(tm
     print(run.stdout)
     laps = json.loads(run.stdout)
     gain = laps["ordinary"]["rms_m"] / max(laps["kernel"]["rms_m"], laps["kernel_from_recording"]["rms_m"])
-    assert gain > (1 if firmware[0] == "px4" else 2)  # PX4's simulated estimate wanders by as much as the error
+    assert gain > 2
     assert laps["target"]["rms_m"] < 1
