@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/covey demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 # These two are slow, and need root and Debian's tools: see docs/deploy.md.
 test-deploy: .venv/.dev
