@@ -97,7 +97,7 @@ class Guard:
         others, owner = traffic.bodies.take(near, 0), traffic.owner[near]
         if len(self.airspace.edges):
             drone, edge = np.nonzero(self.airspace.room(own["position"]) <= mine[:, None])
-            others, owner = _merged(others, owner, self.airspace.edges[edge], drone)
+            others, owner = _merged(others, owner, np.take(self.airspace.edges, edge, 0), drone)
         tubes, fence = self.horizon.tube(others[:, : self.planes]), self.airspace.fence
         return Scene(self.bodies, tubes, owner, self.horizon, elapsed, fence.floor, fence.ceiling)
 

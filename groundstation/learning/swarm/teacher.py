@@ -100,7 +100,7 @@ class Teacher:
 
     async def _just_ticked(self) -> None:
         """A forecast made right after a tick is over before the next is due."""
-        with contextlib.suppress(asyncio.TimeoutError):
+        with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.desk.changed.wait(), POLL)
 
     async def _watch(self) -> None:
