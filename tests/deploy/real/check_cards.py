@@ -48,6 +48,7 @@ for _ in range(5):
         swarm.go_to(8, 0, 4)
         break
     time.sleep(2)
+time.sleep(2)  # go_to returns while the drone is still braking onto its goal
 """
 
 
