@@ -23,7 +23,7 @@ class Aircraft:
         self.position = position.astype(complex)
         self._state = np.zeros((6, *position.shape), complex)
         self.velocity, self.accel, self._thrust, self._integral, self._target, self._target_accel = self._state
-        self.wind = np.zeros(2, complex)  # m/s
+        self.wind = np.zeros(2, complex)  # m/s; like MOST, it may be given a row for each aircraft
         self._pending = deque([self.velocity.copy()] * round(self.DELAY / STEP))
 
     def step(self, setpoint: Array) -> None:
@@ -33,8 +33,11 @@ class Aircraft:
         self.position += (self.velocity + self.accel * (STEP / 2)) * STEP
         self.velocity += self.accel * STEP
 
-    def rest(self) -> None:
-        self._state[:] = 0
+    def rest(self, row: int) -> None:
+        """Keep one aircraft still through the next step, given no setpoint and no wind."""
+        self._state[:, row] = 0
+        for setpoint in self._pending:
+            setpoint[row] = 0
 
     def _demand(self, setpoint: Array) -> Array:
         raise NotImplementedError
@@ -87,7 +90,7 @@ class Px4Copter(Aircraft):
     def _demand(self, setpoint: Array) -> Array:
         error = -self.velocity
         error[:, LEVEL] += setpoint[:, LEVEL]
-        error[:, VERTICAL] += np.clip(setpoint[:, VERTICAL].real, -self.CLIMB, self.DESCENT)
+        error[:, VERTICAL] += np.minimum(np.maximum(setpoint[:, VERTICAL].real, -self.CLIMB), self.DESCENT)
         demand: Array = self.GAIN * error + self._integral - self.DAMPING * self.accel
         self._integral += self.INTEGRAL * error * STEP * (np.abs(demand) < self.MOST)
         return demand

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from groundstation.station import Station
-from onboard.agent import Agent
+from onboard.agent import Agent, Output
 from onboard.autopilot.driver import Driver
 from onboard.behaviours.custom import Adviser, locate
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
 from onboard.vectors import Array
+from onboard.vehicle import Vehicle
 from sim import rogues
 from sim.airframes import STEP
+from sim.autopilot.base import together
 from sim.autopilot.fleet import autopilots
 from sim.faults import Fault, Injector
 from sim.flights import taken_off
@@ -61,19 +63,18 @@ class World:
     def step(self) -> None:
         self.now += TICK
         self.injector.step(self.now, taken_off(self.station))
-        for index, autopilot in enumerate(self.autopilots):
-            inbox, (data, self._to_autopilot[index]) = (
-                self.radio.receive(self.now, index),
-                (self._to_autopilot[index], b""),
-            )
-            if agent := self.agents.get(index):
-                vehicle, view = self.drivers[index].sense(self.now, self._from_autopilot[index]), agent.view()
-                advice = self._advisers[index].advise(view) if view else None
-                directive, frame = agent.step(self.now + self.clocks[index], vehicle, inbox, advice)
-                self.radio.send(self.now, index, frame)
-                data += self.drivers[index].act(directive)
-            steps = range(round(TICK / STEP))
-            self._from_autopilot[index] = b"".join(autopilot.step(b"" if step else data) for step in steps)
+        inboxes = [self.radio.receive(self.now, index) for index in range(len(self.autopilots))]
+        # Doing each job for every drone in turn keeps its code in the processor's cache.
+        vehicles = {i: self.drivers[i].sense(self.now, self._from_autopilot[i]) for i in sorted(self.agents)}
+        outputs = {i: self._think(i, vehicle, inboxes[i]) for i, vehicle in vehicles.items()}
+        for index, output in outputs.items():
+            self.radio.send(self.now, index, output.frame)
+            self._to_autopilot[index] += self.drivers[index].act(output.directive)
+        sent = []
+        for _ in range(round(TICK / STEP)):
+            sent.append(together(self.autopilots, self._to_autopilot))
+            self._to_autopilot = [b""] * len(self.autopilots)
+        self._from_autopilot = [b"".join(parts) for parts in zip(*sent, strict=True)]
         inbox = self.radio.receive(self.now, len(self.autopilots))
         if self._station_on and (sent := self.station.step(self.now, inbox)):
             self.radio.send(self.now, len(self.autopilots), sent)
@@ -82,6 +83,11 @@ class World:
     def run(self, seconds: float) -> None:
         for _ in range(round(seconds / TICK)):
             self.step()
+
+    def _think(self, index: int, vehicle: Vehicle, inbox: list[bytes]) -> Output:
+        agent = self.agents[index]
+        advice = self._advisers[index].advise(view) if (view := agent.view()) else None
+        return agent.step(self.now + self.clocks[index], vehicle, inbox, advice)
 
 
 def apart(one: Array, other: Array, stacking: float | None) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from onboard.vectors import Array, to_ned, to_planes
+from onboard.vectors import Array, to_planes
 from sim.autopilot.base import ACCEPTED, FAILED, STILL, Autopilot
 
 STABILIZE, GUIDED, LOITER, RTL, LAND, BRAKE = 0, 4, 5, 6, 9, 17
@@ -25,7 +25,7 @@ class ArduPilot(Autopilot):
 
     def fly(self) -> Array:
         if self.broken:
-            return to_planes(to_ned(self.craft.velocity) * (1, 1, 0))
+            return self.velocity[None] * (1, 0)
         if self.mode == LAND:
             return self.descend()
         if self.mode != GUIDED:
@@ -48,10 +48,10 @@ class ArduPilot(Autopilot):
         climbing = self.take_off and self.airborne and self.height < 0.9 * self.take_off[1]
         return int(mavlink.MAV_LANDED_STATE_TAKEOFF) if climbing else super().landed_state()
 
-    def step(self, data: bytes = b"") -> bytes:
+    def control(self, data: bytes) -> Array:
         if self.now < self.boot_time < self.now + 0.2:
             self.mode = STABILIZE  # a mode accepted during start-up does not last
-        return super().step(data)
+        return super().control(data)
 
     def command(self, command: int, message: Any) -> int:
         if command == mavlink.MAV_CMD_DO_SET_MODE:

@@ -2,19 +2,20 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from onboard.autopilot.audit import rules
 from onboard.autopilot.flavours import FLAVOURS
 from onboard.autopilot.parameters import as_float, as_integer
 from onboard.fleet import Fleet
-from onboard.site import to_globe
-from onboard.vectors import VERTICAL, Array, to_ned, to_planes
+from onboard.vectors import LEVEL, VERTICAL, Array, to_ned, to_planes
 from sim.airframes import STEP, Aircraft, Wander
+from sim.autopilot.chart import charted
 
 ACCEPTED, FAILED, DENIED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_FAILED, mavlink.MAV_RESULT_DENIED
 STILL = np.zeros((1, 2), complex)
@@ -31,11 +32,11 @@ class Autopilot:
     timeout_name: str
     most_slip = (0.0, 0.0)  # m/s by which its velocity estimate is out, in each plane
 
-    def __init__(self, fleet: Fleet, index: int, craft: Aircraft, rng: np.random.Generator, epoch: float) -> None:
-        """`epoch` is GPS time at boot."""
-        self.site, self.airframe, self.craft, self.epoch = fleet.site, fleet.airframe(index), craft, epoch
-        self.flavour = FLAVOURS[self.airframe.autopilot]
-        self.home = craft.position[0].copy()
+    def __init__(self, fleet: Fleet, index: int, craft: Aircraft, row: int, rng: Generator, epoch: float) -> None:
+        """It flies one row of `craft`. `epoch` is GPS time at boot."""
+        self.site, self.airframe, self.epoch = fleet.site, fleet.airframe(index), epoch
+        self.craft, self.row, self.position, self.velocity = craft, row, craft.position[row], craft.velocity[row]
+        self.flavour, self.home = FLAVOURS[self.airframe.autopilot], self.position.copy()
         self.guided, self.land = map(self.flavour.custom_mode, (self.flavour.guided, self.flavour.land))
         self.now, self.mode, self.armed, self.airborne, self.flown = 0.0, 0, False, False, 0.0
         self.setpoint, self.setpoint_at, self.streaming_since = STILL, -math.inf, math.inf
@@ -65,7 +66,7 @@ class Autopilot:
     @property
     def height(self) -> float:
         """Above its own home."""
-        return float((self.home - self.craft.position[0])[VERTICAL].real)
+        return float(self.home[VERTICAL].real - self.position[VERTICAL].real)
 
     @property
     def timeout(self) -> float:
@@ -73,15 +74,33 @@ class Autopilot:
 
     @property
     def truth(self) -> Array:
-        return to_ned(self.craft.position[0]).copy()
+        return to_ned(self.position).copy()
 
     def step(self, data: bytes = b"") -> bytes:
-        """Take what arrived, fly for one STEP, and give what it sends."""
+        """`together`, for an autopilot that has its `craft` to itself."""
+        return together([self], [data])[0]
+
+    def control(self, data: bytes) -> Array:
+        """Take what arrived, and give the velocity that it asks of its aircraft for one STEP."""
         self.now += STEP
         for message in self.mav.parse_buffer(data) or ():
             if getattr(message, "target_system", None) in (0, self.mav.srcSystem):
                 self._receive(message)
-        self._move(self.fly() if self.armed else FALLING)
+        velocity = self.fly() if self.armed else FALLING
+        if not self.airborne and velocity[0, VERTICAL].real >= 0:
+            self.craft.rest(self.row)
+            self.craft.wind[self.row] = 0
+            self.armed &= self.now < self.disarm_at
+            return STILL
+        self.craft.wind[self.row, LEVEL] = self.parameters["SIM_WIND_SPD"]  # from the south
+        self.flown += STEP
+        return velocity
+
+    def report(self) -> bytes:
+        """What it sends once its aircraft has moved."""
+        if self.airborne and self.height < 0:
+            self.position[VERTICAL], self.disarm_at = self.home[VERTICAL], self.now + self.disarm_after_landing
+        self.airborne = self.height > 0
         for kind, interval in self.intervals.items():
             if self.now >= self._due.get(kind, 0.0):
                 self._due[kind] = max(self._due.get(kind, 0.0) + interval, self.now)
@@ -108,7 +127,7 @@ class Autopilot:
         self.setpoint, self.setpoint_at = to_planes([velocity]) if usable else STILL, self.now
 
     def slip(self) -> Array:
-        return self._slip.at(self.now) * self.airborne
+        return self._slip.at(self.now) if self.airborne and any(self.most_slip) else STILL
 
     def arm(self, armed: bool) -> None:
         self.armed, self.disarm_at = armed, self.now + IDLE_DISARM
@@ -144,18 +163,6 @@ class Autopilot:
                 message.command, result, 0, 0, message.get_srcSystem(), message.get_srcComponent()
             )
 
-    def _move(self, velocity: Array) -> None:
-        if not self.airborne and velocity[0, VERTICAL].real >= 0:
-            self.craft.rest()
-            self.armed &= self.now < self.disarm_at
-            return
-        self.craft.wind[0] = self.parameters["SIM_WIND_SPD"]  # from the south
-        self.craft.step(velocity)
-        self.flown += STEP
-        if self.airborne and self.height < 0:
-            self.craft.position[0, VERTICAL], self.disarm_at = self.home[VERTICAL], self.now + self.disarm_after_landing
-        self.airborne = self.height > 0
-
     def _report(self, kind: int) -> None:
         mav, boot = self.mav, round(1000 * self.now)
         if kind == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
@@ -164,20 +171,13 @@ class Autopilot:
             mav.heartbeat_send(mavlink.MAV_TYPE_QUADROTOR, self.flavour.autopilot, base, self.mode, state)
         elif kind == mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT:
             # Before the estimator is ready, positions come but are wrong.
-            estimate = to_ned(self.craft.position[0] + self._error.at(self.now)[0]) + 30.0 * (not self.ready)
-            latitude, longitude, altitude = to_globe(self.site, estimate)
-            place = (
-                round((latitude + self.parameters["SIM_GPS1_GLTCH_X"]) * 1e7),
-                round(longitude * 1e7),
-                round(altitude * 1000),
-                round(self.height * 1000),
-            )
-            velocity = to_ned(self.craft.velocity - self.slip())[0]
-            mav.global_position_int_send(boot, *place, *(round(100 * v) for v in velocity), 0)
+            estimate = to_ned(self.position + self._error.at(self.now)[0]) + 30.0 * (not self.ready)
+            latitude, longitude, altitude = charted(self.site, estimate)
+            place = latitude + round(1e7 * self.parameters["SIM_GPS1_GLTCH_X"]), longitude, altitude
+            velocity = [round(100 * v) for v in to_ned(self.velocity - self.slip())[0].tolist()]
+            mav.global_position_int_send(boot, *place, round(self.height * 1000), *velocity, 0)
         elif kind == mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED:
-            mav.local_position_ned_send(
-                boot, *to_ned(self.craft.position[0] - self.home), *to_ned(self.craft.velocity[0])
-            )
+            mav.local_position_ned_send(boot, *to_ned(self.position - self.home), *to_ned(self.velocity))
         elif kind == mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE:
             mav.extended_sys_state_send(0, self.landed_state())
         elif kind == self.flavour.estimator == mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:
@@ -192,3 +192,13 @@ class Autopilot:
             )
         elif kind == mavlink.MAVLINK_MSG_ID_SYSTEM_TIME:
             mav.system_time_send(round(1e6 * (self.epoch + self.now)) * self.ready, boot)
+
+
+def together(pilots: Sequence[Autopilot], data: Sequence[bytes]) -> list[bytes]:
+    """Give each what arrived for it, fly for one STEP, and take what each sends. A batch costs little more than one."""
+    setpoints = {craft: np.zeros_like(craft.position) for craft in {pilot.craft for pilot in pilots}}
+    for pilot, arrived in zip(pilots, data, strict=True):
+        setpoints[pilot.craft][pilot.row] = pilot.control(arrived)
+    for craft, setpoint in setpoints.items():
+        craft.step(setpoint)
+    return [pilot.report() for pilot in pilots]

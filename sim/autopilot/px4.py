@@ -27,10 +27,10 @@ class Px4(Autopilot):
     altitude = 0.0  # of a take-off, above sea level
     coasting = STILL
 
-    def step(self, data: bytes = b"") -> bytes:
+    def control(self, data: bytes) -> Array:
         self.intervals.setdefault(mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, 1 / 30)
         self.mode = HOLD if self.chosen == OFFBOARD and self.armed and not self._streaming() else self.chosen
-        return super().step(data)
+        return super().control(data)
 
     def fly(self) -> Array:
         if self.mode == OFFBOARD:

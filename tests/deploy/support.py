@@ -76,7 +76,8 @@ class Wires(threading.Thread):
 
     def __init__(self, path):
         super().__init__(daemon=True)
-        self.autopilots = autopilots(fleetfile.load(path), np.random.default_rng(0), time.time())
+        fleet, rng = fleetfile.load(path), np.random.default_rng(0)
+        self.autopilots = [autopilots(fleet, rng, time.time(), index)[0] for index in range(len(fleet.drones))]
         self.ends, self.began, self.running = [os.openpty() for _ in self.autopilots], time.monotonic(), True
         self.devices, self.cut = [os.ttyname(near) for _, near in self.ends], set()
         for far, _ in self.ends:

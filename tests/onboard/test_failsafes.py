@@ -182,7 +182,7 @@ def test_a_drone_outside_its_bounds_widens_its_margin_and_says_so(cause):
     if cause == "gps":
         flight.autopilots[0].accuracy = 2.5
     else:
-        flight.autopilots[0].craft.limits /= 2
+        flight.autopilots[0].craft.limits[0] /= 2
     flight.ask(requests.Hold())
     flight.run(3)
     assert Alert.WIDENED in Alert(flight.station.statuses()[1].alerts)

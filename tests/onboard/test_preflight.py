@@ -22,7 +22,7 @@ def deaf_to_each_other(flight):
 
 
 def shift(flight, planes):
-    flight.autopilots[0].craft.position += planes
+    flight.autopilots[0].position += planes
     flight.autopilots[0].home += planes
 
 
@@ -115,7 +115,7 @@ def test_a_drone_waits_on_the_ground_while_another_hovers_over_it():
     flight.run(3)
     flight.ask(requests.TakeOff(to=(1,)))
     flight.run(12)
-    flight.autopilots[1].craft.position[0, 0] = flight.autopilots[0].craft.position[0, 0] + 3  # carried there
+    flight.autopilots[1].position[0] = flight.autopilots[0].position[0] + 3  # carried there
     flight.run(1)
     assert flight.ask(requests.TakeOff(to=(2,))) == {2: "accepted"}
     flight.run(5)

@@ -37,7 +37,7 @@ class Companion:
         clocks = SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.wall + self.now, sleep=self.sleep)
         patch.setattr(runtime, "time", clocks)
         self.autopilot, self.wire = (
-            autopilots(fleet, np.random.default_rng(0), GPS_EPOCH)[0],
+            autopilots(fleet, np.random.default_rng(0), GPS_EPOCH, 0)[0],
             Link(f"udpout:127.0.0.1:{link}"),
         )
         self.runtime, self.end, self.sleeps = runtime.Runtime(fleet, 0, Keys.generate().shared, folder, folder), 0.0, []

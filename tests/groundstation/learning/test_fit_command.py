@@ -117,7 +117,7 @@ def test_the_station_flags_the_drone_that_weakens_in_flight(tmp_path, caplog):
 
     world.airborne()
     assert (dash()["watched"], world.desk.state()["unlike_model"]) == ([1, 2], [])
-    world.autopilots[1].craft.MOST = np.array([1.2, 20])
+    world.autopilots[1].craft.MOST = np.array([world.autopilots[0].craft.MOST, (1.2, 20)])
     assert (dash()["unlike_model"] or dash()["unlike_model"]) == [2]
     world.close()
 

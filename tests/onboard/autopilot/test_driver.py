@@ -26,7 +26,7 @@ class Bench:
         self.fleet = stock(3, kind)
         self.driver, self.autopilot = (
             Driver(self.fleet, index),
-            autopilots(self.fleet, np.random.default_rng(0), 1.8e9)[index],
+            autopilots(self.fleet, np.random.default_rng(0), 1.8e9, index)[0],
         )
         self.now, self.pending, self.sent = 0.0, b"", []
 
@@ -159,7 +159,7 @@ def test_a_flood_is_cut_to_its_newest_part():
 
 def test_streams_are_requested_again_after_a_reboot():
     bench = Bench().run(6)
-    bench.autopilot, bench.pending = autopilots(bench.fleet, np.random.default_rng(0), 1.8e9)[0], b""
+    bench.autopilot, bench.pending = autopilots(bench.fleet, np.random.default_rng(0), 1.8e9, 0)[0], b""
     assert not bench.run(2).vehicle.located
     assert bench.run(5).vehicle.located
 

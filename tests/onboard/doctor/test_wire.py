@@ -29,7 +29,7 @@ class Cable:
         self.plug(stock(2), 0)
 
     def plug(self, fleet, index):
-        self.autopilot = autopilots(fleet, self.rng, 1.8e9)[index]
+        self.autopilot = autopilots(fleet, self.rng, 1.8e9, index)[0]
 
     def sleep(self, seconds):
         self.now += seconds
