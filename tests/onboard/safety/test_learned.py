@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from groundstation import requests
 from groundstation.template import fleet_text
 from onboard import arrays, fleetfile
 from onboard.airborne import fleet_of
@@ -22,6 +23,7 @@ from onboard.vectors import LEVEL, to_planes
 from sim.radio import Conditions
 from sim.sky import Sky
 from tests.onboard.safety import test_promise as promise
+from tests.support import Flight, stock
 from tests.teams import AIRFRAME, SEPARATION, closest
 
 seeds = st.integers(0, 2**32)
@@ -120,7 +122,7 @@ def attracting():
 
 
 @pytest.mark.parametrize(
-    ("weights", "goals"), [(random_weights(0), -1), (attracting(), 1)], ids=["random", "attracting"]
+    ("weights", "goals"), [(random_weights(0), -1), (attracting(), 2)], ids=["random", "attracting"]
 )
 def test_control_bad_weights_collide_without_the_gate_and_not_with_it(unfiltered, weights, goals):
     chosen = Avoidance("learned", packed=packed(weights))
@@ -135,6 +137,18 @@ def test_the_shipped_network_swaps_drones_by_itself(unfiltered):
     assert apart >= SEPARATION
     assert left < 1
     assert alerts & (Alert.AVOIDING | Alert.SUSPECTS | Alert.FAULT) == Alert.AVOIDING
+
+
+@pytest.mark.parametrize("method", ["learned", "both"])
+@pytest.mark.parametrize("gives_way", [False, True])
+def test_a_fast_drone_reaches_a_goal_beside_another(method, gives_way):
+    fleet = stock(2, avoidance={"method": method})
+    fast = {name: replace(airframe, max_speed=8.0) for name, airframe in fleet.airframes.items()}
+    flight = Flight(replace(fleet, airframes=fast)).airborne()
+    north, east, down = flight.truth[1].tolist()
+    flight.ask(requests.Place(points={1: (north + 7, east, down)} | ({2: (north, east, down)} if gives_way else {})))
+    flight.run(12)
+    assert flight.agents[0].task.goto.left[0] < 0.3
 
 
 def fleet_file(folder, section):
