@@ -1,6 +1,7 @@
 """Judges a simulated flight by the simulator's truth: who came too close, who left the fence, who stalled and why."""
 
 import itertools
+from collections import Counter
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from onboard.agent import Agent
+from onboard.behaviours.goto import GoTo
 from onboard.behaviours.routes import Roadmap
 from onboard.fleet import TICK, Zone
 from onboard.safety.fence import Airspace
@@ -21,6 +23,7 @@ Kind = Literal["breach", "error", "unexplained stall", "unfinished", "outside th
 TOLERATED = "outside the promise", "stall"
 DEAD = -1  # the phase of an agent that is not running
 NOT_OURS = Phase.YIELDED, Phase.RETAKING, Phase.KILLED
+UNDER_WAY = Phase.FLYING, Phase.RETURNING
 STALL = 20.0  # s without gaining on its goal
 
 
@@ -36,8 +39,7 @@ class Referee:
         self.drone_seconds = 0.0  # in the air
         self._found: dict[object, Finding] = {}  # the first of each
         self._phases: list[list[int]] = []
-        self._unleased = np.full(len(self.fleet.ids), -np.inf)  # when each drone last was
-        self._in_doubt = self._unleased.copy()  # when it last had a silent peer
+        self._hindered: dict[GoTo, Counter[str]] = {}  # ticks of its present stall, by what the radio did to it
 
     def watch(self) -> None:
         """Call this after each of the world's steps."""
@@ -45,17 +47,10 @@ class Referee:
         self._phases.append([agents[i].supervisor.phase if i in agents else DEAD for i in range(len(self.fleet.ids))])
         self.drone_seconds += TICK * sum(autopilot.airborne for autopilot in world.autopilots)
         for index, agent in agents.items():
-            if agent.alerts & Alert.NO_LEASE:
-                self._unleased[index] = world.now
-            if agent.alerts & Alert.PEER_UNHEARD:
-                self._in_doubt[index] = world.now
             if error := agent.guard.failure:
                 self.note("error", f"drone {self.fleet.ids[index]} braked on {error!r}", (index, type(error)))
-            goto = agent.task.goto
-            if goto and goto.stalled[0] >= STALL and goto not in self._found:
-                why = self._why_stalled(index, agent)
-                what = f"drone {self.fleet.ids[index]} stalled {goto.left[0]:.0f} m short: {why or 'no cause found'}"
-                self.note("stall" if why else "unexplained stall", what, goto)
+            if agent.task.goto and agent.supervisor.phase in UNDER_WAY:
+                self._watch_progress(index, agent, agent.task.goto)
 
     def note(self, kind: Kind, what: str, key: object = None) -> None:
         self._found.setdefault(key or what, Finding(kind, round(self.world.now, 2), what))
@@ -98,20 +93,34 @@ class Referee:
                 free |= (seconds >= fault.start) & np.isin(self.fleet.ids, fault.values)
         return free
 
-    def _why_stalled(self, index: int, agent: Agent) -> str | None:
-        goto, world, berth = agent.task.goto, self.world, agent.guard.berth
-        assert goto
+    def _watch_progress(self, index: int, agent: Agent, goto: GoTo) -> None:
+        """The radio excuses only the time that it took. A stall that outlasts that needs another cause."""
+        if not goto.stalled[0]:
+            self._hindered.pop(goto, None)
+            return
+        hindered, node = self._hindered.setdefault(goto, Counter()), agent.node
+        if agent.alerts & Alert.NO_LEASE:
+            hindered["it had no lease"] += 1
+        elif (node.states["stamp"][agent.regions.peers(node)] < agent.stamp - node.term).any():
+            hindered["a peer was silent"] += 1
+        if goto.stalled[0] < STALL or goto in self._found:
+            return
+        what = f"drone {self.fleet.ids[index]} stalled {goto.left[0]:.0f} m short"
+        if goto.stalled[0] - TICK * hindered.total() < STALL:
+            self.note("stall", f"{what}: {max(hindered, key=hindered.__getitem__)}", (goto, "radio"))
+        else:
+            why = self._why_stalled(index, agent, goto)
+            self.note("stall" if why else "unexplained stall", f"{what}: {why or 'no cause found'}", goto)
+
+    def _why_stalled(self, index: int, agent: Agent, goto: GoTo) -> str | None:
+        world, berth = self.world, agent.guard.berth
         places = world.track[-1][:, 0] + 1j * world.track[-1][:, 1]
         others = [i for i in range(len(places)) if i != index]
         if np.isinf(goto.beyond[0]):
             return "no route leads there"
-        if world.now - self._unleased[index] < STALL:
-            return "it lost its lease"
         if (np.abs(places[others] - goto.goals[0, LEVEL]) < 1.5 * berth).any():
             return "another drone is at its goal"
-        if world.now - self._in_doubt[index] < STALL:
-            return "a silent peer's region is in the way"
-        fixed = places[[i for i in others if self._phases[-1][i] not in (Phase.FLYING, Phase.RETURNING)]].tolist()
+        fixed = places[[i for i in others if self._phases[-1][i] not in UNDER_WAY]].tolist()
         margin, fence = agent.task.roadmap.margin, self.fleet.fence
         zones = (Zone(centre=(place.real, place.imag), radius=berth - margin) for place in fixed)
         roadmap = Roadmap(Airspace(replace(fence, keep_out=(*fence.keep_out, *zones))), margin)

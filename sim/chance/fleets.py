@@ -2,12 +2,13 @@
 
 import cmath
 import math
+from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
 from groundstation.template import FIRST_PORT, SITE
-from onboard.fleet import FORMAT, Airframe, Consensus, Drone, Fence, Fleet, Formation, Safety, Zone
+from onboard.fleet import FORMAT, Airframe, Avoidance, Consensus, Drone, Fence, Fleet, Formation, Method, Safety, Zone
 from onboard.safety.spacing import smallest_spacing
 from onboard.vectors import Array
 
@@ -34,7 +35,9 @@ def draw_fleet(rng: np.random.Generator, count: int | None = None) -> Fleet:
         graph=("line", "star", "complete")[rng.integers(3)],
         accessible=tuple(range(1, int(rng.integers(count)) + 2)),
     )
-    return Fleet(FORMAT, SITE, drones, behaviour=BEHAVIOUR, safety=safety, consensus=consensus, airframes=airframes)
+    avoidance = Avoidance(get_args(Method)[rng.integers(3)])
+    fleet = Fleet(FORMAT, SITE, drones, behaviour=BEHAVIOUR, safety=safety, consensus=consensus, airframes=airframes)
+    return replace(fleet, avoidance=avoidance)
 
 
 def laid_out(fleet: Fleet, rng: np.random.Generator) -> Fleet:

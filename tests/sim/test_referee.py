@@ -84,6 +84,17 @@ def test_a_stall_is_explained_only_if_something_is_in_the_way(seized, monkeypatc
     assert finding.what.endswith("no cause found" if seized else "another drone is at its goal")
 
 
+def test_a_brief_silence_does_not_excuse_a_long_stall(monkeypatch):
+    world = Flight(stock(2), "silence@10+2").airborne()
+    monkeypatch.setattr(guard, "barrier", lambda scene, wanted: 0 * wanted)
+    referee = Referee(world)
+    world.ask(requests.Place(points={1: (60.0, 0.0, -6.0)}))
+    for _ in world.operator.wait(25):
+        world.step()
+        referee.watch()
+    assert [finding.what.partition(": ")[2] for finding in referee.findings()] == ["it had no lease", "no cause found"]
+
+
 @given(st.integers(0, 2**62))
 def test_every_seed_draws_a_fleet_that_can_take_off_and_faults_that_end(seed):
     fleet, faults = Trial("random", seed).staged()
