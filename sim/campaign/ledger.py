@@ -46,13 +46,11 @@ def resume(file: BinaryIO, sweep: Sweep) -> dict[Key, Outcome]:
     except BlockingIOError:
         raise CoveyError("another campaign is writing it; wait for that, or name another --out") from None
     file.seek(0)
-    if not (data := file.read()):
-        _append(file, Head(FORMAT, sweep))
-        return {}
-    before, flown = read(data)
+    before, flown = read(data) if (data := file.read()) else (sweep, {})
     if other := [name for name in sweep.__struct_fields__ if getattr(before, name) != getattr(sweep, name)]:
         raise CoveyError(f"it holds a campaign that differs in its {other[0]}; name another --out")
-    file.truncate(data.rfind(b"\n") + 1)
+    if not file.truncate(data.rfind(b"\n") + 1):
+        _append(file, Head(FORMAT, sweep))
     return flown
 
 

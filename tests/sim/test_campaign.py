@@ -13,6 +13,7 @@ from groundstation.cli import main
 from groundstation.template import fleet_text
 from onboard.errors import CoveyError
 from sim.campaign import ledger, report
+from sim.campaign.sweep import Sweep
 from sim.referee import Finding
 from sim.trial import Outcome, changed
 from tests.support import stock
@@ -106,6 +107,15 @@ def test_a_bad_sweep_is_refused_before_anything_flies(tmp_path, option, complain
     with pytest.raises(SystemExit, match=complaint):
         main(["campaign", "tour", option, "--out", str(tmp_path / "out")])
     assert not (tmp_path / "out").exists()
+
+
+def test_results_cut_at_the_end_of_their_first_line_keep_their_sweep(tmp_path):
+    sweep = Sweep(["swap"], [[]], {}, None, b"", 2, "px4", "any")
+    for _ in range(2):
+        with (path := tmp_path / ledger.FILE).open("a+b") as file:
+            ledger.resume(file, sweep)
+        assert ledger.read(path.read_bytes()) == (sweep, {})
+        path.write_bytes(path.read_bytes().rstrip())
 
 
 def test_a_star_changes_every_airframe():
