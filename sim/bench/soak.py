@@ -9,7 +9,9 @@ import numpy as np
 from groundstation.cli import say
 from groundstation.template import autopilots, fleet_text
 from onboard import fleetfile
-from onboard.fleet import Fleet
+from onboard.fleet import TICK, Fleet
+from onboard.safety.fence import Airspace
+from onboard.vectors import LEVEL, to_planes
 from sim.chance.hostile import Hostile
 from sim.faults import Fault
 from sim.flights import Operator
@@ -47,13 +49,21 @@ async def _soak(fleet: Fleet, seed: int) -> dict[str, object]:
             say(f"{(end - began) / 60:4.1f} min  the largest agent takes {max(memory[-1].values()):.1f} MB")
         track, hours = rehearsal.truth.track(began), (time.monotonic() - began) / 3600
     lasting, closest = memory[0].keys() & memory[-1].keys(), float(nearest(track).min())
+    seconds = track[:: round(2 / TICK)]  # the track has two samples a tick
+    airspace, failure = Airspace(fleet.fence), {}
+    inside = all(airspace.allows(to_planes(places)[..., LEVEL]).all() for places in np.array_split(track, 1000))
+    if not inside or -track[..., 2].min() > fleet.fence.ceiling:
+        failure = {"failure": "a drone left the fence"}
+    if closest < fleet.safety.separation:
+        failure = {"failure": f"two drones came within {closest:.2f} m"}
     return {
         "drones": len(fleet.drones),
         "minutes": round(60 * hours, 1),
         "faults": len(faults),
         "drone_hours": round(hours * float((-track[..., 2] > ON_THE_GROUND).mean(0).sum()), 2),
+        "flown_km": round(float(np.linalg.norm(np.diff(seconds, axis=0), axis=2).sum()) / 1000, 1),
         "separation_m": fleet.safety.separation,
         "closest_m": round(closest, 2),
         "agent_rss_mb": [round(float(np.mean([sample[pid] for pid in lasting])), 2) for sample in memory],
         "agent_growth_mb": round(max(memory[-1][pid] - memory[SAMPLES // 2 - 1][pid] for pid in lasting), 2),
-    } | ({"failure": f"two drones came within {closest:.2f} m"} if closest < fleet.safety.separation else {})
+    } | failure
