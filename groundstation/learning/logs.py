@@ -66,7 +66,7 @@ def of_samples(name: str, fleet: Fleet, samples: Iterable[Sample], orders: Itera
             rows = rows[rising(stamp[rows])]
             time, flying = (stamp[rows] - start) / 1000, np.isin(phase[rows], ON_REFERENCE)
             setpoints = Signal(time, sent[rows]) if np.isfinite(sent[rows]).any() else None
-            facts = phase[rows], formation[rows], alerts[rows], table[rows, _COLUMNS.index("margin")]
+            facts = formation[rows], alerts[rows], table[rows, _COLUMNS.index("margin")]
             tracks.append(Track(i, time, motion[rows, :3], flying, motion[rows, 3:], setpoints, "velocity", *facts))
     given = sorted(orders, key=lambda order: order.id)
     steers = [(o.id, o.expires, *o.command.velocity) for o in given if isinstance(o.command, Steer)]

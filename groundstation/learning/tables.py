@@ -12,10 +12,11 @@ from typing import get_args
 import numpy as np
 
 from groundstation.learning.columns import Column, meaning
-from groundstation.learning.tracks import Kind, Log, Signal, Track, airborne, from_globe, rising
+from groundstation.learning.tracks import Kind, Log, Signal, Track, airborne, rising
 from groundstation.missions.text import Row, number
 from onboard.errors import CoveyError, naming
-from onboard.fleet import MAX_DRONES
+from onboard.fleet import MAX_DRONES, Site
+from onboard.site import to_site
 from onboard.supervisor import ON_REFERENCE, Phase
 from onboard.vectors import Array
 
@@ -157,25 +158,26 @@ def _vectors(table: Table, part: str, drone: int | None, rows: Array) -> Array |
     return np.column_stack([np.zeros(len(rows)) if axis is None else axis[rows] for axis in axes])
 
 
-def _origin(table: Table) -> tuple[float, float, float]:
+def _origin(table: Table) -> Site:
     """For a file of latitudes and longitudes: its first fix."""
     for drone in dict.fromkeys(i for part, i, _ in table if part == "globe"):
         places = _vectors(table, "globe", drone, np.arange(len(table["time", None, 0])))
         if places is not None and len(fixes := places[_fixed(places)]):
-            return fixes[0, 0], fixes[0, 1], 0.0
-    return 0.0, 0.0, 0.0
+            return Site(fixes[0, 0], fixes[0, 1], 0.0)
+    return Site(0.0, 0.0, 0.0)
 
 
 def _fixed(places: Array) -> Array:
     return np.asarray((np.abs(places[:, :2]) <= (90, 180)).all(1) & places[:, :2].any(1))
 
 
-def _track(table: Table, drone: int, key: int | None, rows: Array, origin: tuple[float, float, float]) -> Track | None:
+def _track(table: Table, drone: int, key: int | None, rows: Array, origin: Site) -> Track | None:
     rows = rows[table["time", None, 0][rows].argsort(kind="stable")]
     time, position = table["time", None, 0][rows], _vectors(table, "position", key, rows)
     if (places := _vectors(table, "globe", key, rows)) is not None:
         if not any(("position", key, axis) in table for axis in (0, 1)):
-            position = np.where(_fixed(places)[:, None], from_globe(places * _fixed(places)[:, None], origin), np.nan)
+            fixed = _fixed(places)
+            position = np.where(fixed, to_site(origin, *places.T * fixed), np.nan).T
             if ("position", key, 2) in table:
                 position[:, 2] = table["position", key, 2][rows]
         elif position is not None and ("position", key, 2) not in table:
@@ -190,7 +192,7 @@ def _track(table: Table, drone: int, key: int | None, rows: Array, origin: tuple
         velocity = None
     phase = phase[rows[kept]] if phase is not None and (phase >= 0).all() else None  # only Covey's own names
     flying = airborne(position[kept, 2]) if phase is None else np.isin(phase, ON_REFERENCE)
-    track = Track(drone, time[kept], position[kept], flying, velocity, phase=phase)
+    track = Track(drone, time[kept], position[kept], flying, velocity)
     for kind in get_args(Kind):
         if (sent := _vectors(table, f"set_{kind}", key, rows)) is not None and np.isfinite(sent).any():
             return track._replace(setpoints=Signal(time, sent), kind=kind)

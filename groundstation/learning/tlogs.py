@@ -10,9 +10,11 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 from scipy.ndimage import median_filter
 
-from groundstation.learning.tracks import Kind, Log, Signal, Track, airborne, expiring, from_globe, rising
+from groundstation.learning.tracks import Kind, Log, Signal, Track, airborne, expiring, rising
 from onboard.autopilot.flavours import FLAVOURS
 from onboard.errors import CoveyError
+from onboard.fleet import Site
+from onboard.site import to_site
 from onboard.vectors import Array
 
 LASTS = 1.0  # s for which a velocity setpoint is taken to hold
@@ -30,8 +32,38 @@ _RECORD = re.compile(rb"\x00[\x00-\x0f].{6}(?:\xfe.{5}|\xfd.{9})", re.DOTALL)  #
 
 
 def read(path: Path) -> Log:
+    tables = _tables(path.read_bytes())
+    ids = sorted({system for system, kind in tables if kind in ("local", "global")})
+    # Each autopilot has its own local origin, so several drones share only the globe.
+    shared = len(ids) > 1 and all((i, "global") in tables for i in ids)
+    counts = collections.Counter({key: len(table) for key, table in tables.items()})
+    chosen = {i: "global" if shared or counts[i, "global"] > counts[i, "local"] else "local" for i in ids}
+    motions = {i: table[np.isfinite(table).all(1)] for i in ids for table in [tables[i, chosen[i]]]}
+    if not (motions := {i: motion for i, motion in motions.items() if len(motion)}):
+        raise CoveyError("it holds no GLOBAL_POSITION_INT or LOCAL_POSITION_NED; name the .tlog of a flight")
+    fixes = [motion for i, motion in motions.items() if chosen[i] == "global"]
+    for motion in fixes:  # early altitudes above the sea can be far out, and those above home are not
+        motion[:, 4] = motion[:, 8] + np.median(motion[:, 4] - motion[:, 8])
+    first = fixes[0][0] if fixes else np.zeros(9)
+    origin = Site(first[2], first[3], first[4] - first[8])  # the ground under the first fix
+    start, tracks = min(motion[:, 0].min() for motion in motions.values()), []
+    for i, motion in motions.items():
+        if chosen[i] == "global":
+            motion[:, 2:5] = to_site(origin, *motion[:, 2:5].T).T
+        sent = tables.get((i, "sent"), tables.get((0, "sent")))
+        tracks.append(_track(i, start, motion, tables.get((i, "modes")), *_setpoints(sent, start, chosen[i])))
+    return Log(path.name, tuple(tracks))
+
+
+def _tables(data: bytes) -> dict[tuple[int, str], Array]:
+    """By system and kind. Each row starts with the log's time, in s, and goes on:
+
+    local, global   ms since boot; position, or latitude, longitude and altitude; velocity; height above home
+    modes           whether it is armed, and whether it heeds setpoints
+    sent            a velocity and a position; NaN for one that was not asked for
+    """
     rows: dict[tuple[int, str], list[tuple[float, ...]]] = collections.defaultdict(list)
-    for time, m in _messages(path.read_bytes()):
+    for time, m in _messages(data):
         kind, system = m.get_type(), m.get_srcSystem()
         if kind == "HEARTBEAT":
             if m.autopilot != mavlink.MAV_AUTOPILOT_INVALID:
@@ -51,25 +83,7 @@ def read(path: Path) -> Log:
             velocity = (m.vx, m.vy, m.vz) if used == VELOCITY else (np.nan,) * 3
             target = (m.x, m.y, m.z) if used == POSITION and local else (np.nan,) * 3
             rows[m.target_system, "sent"].append((time, *velocity, *target))
-    tables = {key: np.array(values, float) for key, values in rows.items()}
-    ids = sorted({system for system, kind in tables if kind in ("local", "global")})
-    # Each autopilot has its own local origin, so several drones share only the globe.
-    shared = len(ids) > 1 and all((i, "global") in tables for i in ids)
-    chosen = {i: "global" if shared or len(rows[i, "global"]) > len(rows[i, "local"]) else "local" for i in ids}
-    motions = {i: table[np.isfinite(table).all(1)] for i in ids for table in [tables[i, chosen[i]]]}
-    if not (motions := {i: motion for i, motion in motions.items() if len(motion)}):
-        raise CoveyError("it holds no GLOBAL_POSITION_INT or LOCAL_POSITION_NED; name the .tlog of a flight")
-    fixes = [motion for i, motion in motions.items() if chosen[i] == "global"]
-    for motion in fixes:  # early altitudes above the sea can be far out, and those above home are not
-        motion[:, 4] = motion[:, 8] + np.median(motion[:, 4] - motion[:, 8])
-    first = fixes[0][0] if fixes else np.zeros(9)
-    start, tracks = min(motion[:, 0].min() for motion in motions.values()), []
-    for i, motion in motions.items():
-        if chosen[i] == "global":
-            motion[:, 2:5] = from_globe(motion[:, 2:5], (first[2], first[3], first[4] - first[8]))
-        sent = tables.get((i, "sent"), tables.get((0, "sent")))
-        tracks.append(_track(i, start, motion, tables.get((i, "modes")), *_setpoints(sent, start, chosen[i])))
-    return Log(path.name, tuple(tracks))
+    return {key: np.array(values, float) for key, values in rows.items()}
 
 
 def _messages(data: bytes) -> Iterator[tuple[float, Any]]:

@@ -8,7 +8,6 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pymap3d
 
 from onboard.fleet import Airframe
 from onboard.orders import Order
@@ -39,8 +38,7 @@ class Track(NamedTuple):
     velocity: Array | None = None  # (n, 3)
     setpoints: Signal | None = None  # what its autopilot was told
     kind: Kind = "velocity"  # of the setpoints
-    phase: Array | None = None  # (n,) each of these three as in onboard/mesh/frames.py
-    formation: Array | None = None
+    formation: Array | None = None  # (n,) this and the alerts as in onboard/mesh/frames.py
     alerts: Array | None = None
     margin: Array | None = None  # (n,) m that it kept clear around its reference, horizontally
 
@@ -86,9 +84,3 @@ def airborne(height: Array) -> Array:
     """Where a log has only heights. One that never leaves zero is of a flight in the plane."""
     aloft: Array = (np.abs(height) > GROUND) | (np.abs(height).max() < ALOFT)
     return aloft
-
-
-def from_globe(places: Array, origin: tuple[float, float, float]) -> Array:
-    """(n, 3) latitude, longitude and altitude to north, east and down, as onboard/site.py does."""
-    north, east, _ = pymap3d.geodetic2ned(places[:, 0], places[:, 1], np.full(len(places), origin[2]), *origin)
-    return np.column_stack([north, east, origin[2] - places[:, 2]])

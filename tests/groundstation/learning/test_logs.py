@@ -151,6 +151,16 @@ def test_a_tlog_gives_motion_and_plain_velocity_setpoints_through_damage(tmp_pat
     np.testing.assert_array_equal(track.setpoints.at(np.array([0.5, 1.5]))[:, 0], [1, np.nan])
 
 
+def test_the_drones_of_a_tlog_share_the_ground_under_its_first_fix(tmp_path):
+    records = []
+    for step, drone in np.ndindex(2, 3):
+        pilot, latitude = mavlink.MAVLink(None, drone + 1, 1), 470_000_000 + 1000 * drone
+        fix = pilot.global_position_int_encode(100 * step, latitude, 80_000_000, 505_000, 5000, 0, 0, 0, 0)
+        records.append(struct.pack(">Q", 17 * 10**14 + 100_000 * step) + fix.pack(pilot))
+    starts = [track.position[0] for track in read(tmp_path, b"".join(records), "log.tlog").tracks]
+    np.testing.assert_allclose(starts, [[0, 0, -5], [11.12, 0, -5], [22.24, 0, -5]], atol=0.01)
+
+
 @pytest.mark.parametrize(("autopilot", "guided", "other"), [(3, 4, 5), (12, 0x60000, 0x3040000)])
 def test_a_tlogs_setpoints_count_only_in_the_mode_that_heeds_them(tmp_path, autopilot, guided, other):
     pilot, records = mavlink.MAVLink(None, 4, 1), tlog()
