@@ -8,7 +8,7 @@ from groundstation.commands.init import add_fleet_file
 from groundstation.learning.vehicle.approval import edited
 from groundstation.learning.vehicle.bounds import TIGHTEN, Proposal, propose
 from groundstation.learning.vehicle.model import FOLDER, Model, file_of, load_all
-from groundstation.missions import zones
+from groundstation.missions import editing
 from onboard import fleetfile
 from onboard.errors import CoveyError, naming
 from onboard.fleet import MAX_DRONES, Fleet
@@ -23,10 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, object]:
     fleet, folder = fleetfile.load(args.fleet), args.fleet.parent / FOLDER
-    models, before = _models(args.fit, fleet, args.drone), args.fleet.read_bytes()
+    models, text = _models(args.fit, fleet, args.drone), editing.read(args.fleet)
     stated = {drone: fleet.airframe(index) for index, drone in enumerate(fleet.ids)}
     proposals = {i: propose(model, stated[i], (a for j, a in stated.items() if j != i)) for i, model in models.items()}
-    text = before.decode("utf-8-sig")  # from bytes, to keep its line endings
     with naming(f"{args.fleet} is unchanged, since it would not be valid"):
         after = edited(text, {i: proposal.airframe for i, proposal in proposals.items()})
     kept = [i for i, model in models.items() if model.suits(proposals[i].airframe)]
@@ -38,7 +37,9 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         raise CoveyError(f"{args.fit}: there is nothing to approve; fit a flight made with this fleet file")
     if not args.yes and not _agreed():
         return {"approved": False, "failure": "not approved, so nothing has changed; answer y, or add --yes"}
-    if args.fleet.read_bytes() != before:
+    with naming(args.fleet):
+        changed = editing.read(args.fleet) != text
+    if changed:
         raise CoveyError(f"{args.fleet}: it changed while you were being asked; run this again")
     for i in kept:
         folder.mkdir(exist_ok=True)
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     tightened = {str(i): changes for i, proposal in proposals.items() if (changes := proposal.changes)}
     step = "restart the station"
     if after != text:
-        zones.save(args.fleet, after)
+        editing.save(args.fleet, after)
         step = f"copy {args.fleet} to every drone, restart the agents and the station, and run `covey check`"
     return {"approved": True, "tightened": tightened, "watched": kept, "next": step}
 

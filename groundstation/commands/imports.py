@@ -5,7 +5,7 @@ import numpy as np
 
 from groundstation.cli import between
 from groundstation.commands.init import add_fleet_file
-from groundstation.missions import plan, poly, prepare, text, zones
+from groundstation.missions import editing, plan, poly, prepare, text, zones
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS
 from groundstation.moves import assign
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict[str, object]:
     fleet = old = fleetfile.load(args.fleet)
     result: dict[str, object] = {}
-    before = after = args.fleet.read_bytes().decode("utf-8-sig")  # as bytes, to keep its line endings
+    before = after = editing.read(args.fleet)
     with naming(args.file):
         drawn, has_mission = _contents(args, fleet)
     try:
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         option = "; --replace drops its old zones" if stale else "; --fence-only skips the route" * has_mission
         raise CoveyError(f"{error} ({args.fleet} is unchanged{option})") from None
     if after != before:
-        zones.save(args.fleet, after)
+        editing.save(args.fleet, after)
     return result
 
 

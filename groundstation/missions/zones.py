@@ -1,9 +1,5 @@
-"""Writing imported zones into a fleet file, and leaving the rest of it as the user wrote it."""
+"""Adding imported zones to a fleet file's fence."""
 
-import os
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +7,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, InlineTable
 
+from groundstation.missions.editing import dumps, parse, spelling
 from onboard.errors import CoveyError
 from onboard.fleet import Fence, Zone
 from onboard.safety.fence import Airspace
@@ -22,7 +19,7 @@ GRID = 64  # points along each side, when looking for ground that every keep-in 
 def merged(text: str, old: Fence, new: Fence, replace: bool) -> tuple[str, dict[str, str]]:
     """The fleet file with the zones of `new`, and what changed. `replace` drops old zones of the kinds in `new`."""
     try:
-        document = tomlkit.parse(text.replace("\r\n", "\n"))
+        document = parse(text)
     except TOMLKitError as error:
         raise CoveyError(f"the fleet file cannot be edited ({error}); write its fence as one [fence] table") from None
     fence = document.setdefault(spelling(document, "fence"), tomlkit.table())
@@ -41,7 +38,7 @@ def merged(text: str, old: Fence, new: Fence, replace: bool) -> tuple[str, dict[
         changes[kind] = f"added {len(added)}, kept {len(before) - len(dropped)}"
         if dropped:
             changes[f"{kind}_removed"] = ", ".join(_entry(before[i], False).as_string() for i in dropped)
-    return tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n"), changes
+    return dumps(document, text), changes
 
 
 def check_overlap(fence: Fence) -> None:
@@ -53,24 +50,6 @@ def check_overlap(fence: Fence) -> None:
     north, east = np.linspace(boxes[:, 0].max(0), boxes[:, 1].min(0), GRID).T
     if not Airspace(Fence(keep_in=fence.keep_in)).allows(north[:, None] + 1j * east).any():
         raise CoveyError("the keep-in zones share no ground, and a drone must be inside all of them; draw one outline")
-
-
-def save(path: Path, text: str) -> None:
-    """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        draft.replace(path)
-
-
-def spelling(table: Any, name: str) -> str:
-    """The key as the file writes it, since letter case does not matter in a fleet file."""
-    return next((key for key in table if key.lower() == name), name)
 
 
 def _entry(zone: Zone, own_table: bool) -> Any:

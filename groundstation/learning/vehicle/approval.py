@@ -1,4 +1,4 @@
-"""Writing approved bounds into a fleet file, and leaving the rest of it as the user wrote it."""
+"""Writing approved bounds into a fleet file."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from groundstation.missions.zones import spelling
+from groundstation.missions.editing import dumps, parse, spelling
 from onboard import fleetfile
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError
@@ -24,11 +24,11 @@ def edited(text: str, bounds: Mapping[int, Airframe]) -> str:
     if wanted == _airframes(fleet):
         return text
     try:
-        document = tomlkit.parse(text.replace("\r\n", "\n"))
+        document = parse(text)
         _place(document, fleet, wanted)
         if spacing := _spacing(fleet, wanted):
             _set(_table(document, "formation"), "spacing", spacing)
-        after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+        after = dumps(document, text)
     except TOMLKitError, ValueError:
         after = text
     if _airframes(fleetfile.parse(after)) != wanted:
