@@ -38,7 +38,7 @@ def meaning(name: str, frame: str) -> Column | None:
     drone, bare = int(numbers[0]) if numbers else None, words - FILLER - {*SECONDS, *METRES}
     if drone is None:
         if bare and bare <= TIME:
-            return Column("time", scale=min((SECONDS.get(word, 1.0) for word in words), default=1.0))
+            return Column("time", scale=min(SECONDS.get(word, 1.0) for word in words))
         if words <= DRONE or words == {"phase"}:
             return Column("drone" if words <= DRONE else "phase")
     scale = min(METRES.get(word, 1.0) for word in words)

@@ -29,10 +29,10 @@ PACE = 0.9  # share of the limits that a route uses; the rest lets a drone that 
 class Mission:
     paths: dict[int, Array]  # by id, rows of t, north, east, down; every path starts at t = 0 and ends at `duration`
     ending: Ending
-    approach: float = 0.0  # s allowed for getting to the first rows
-    finish: float = 0.0  # s allowed from the last rows to the ground
-    closest: Meeting | None = None
-    notes: tuple[str, ...] = ()  # where the flight differs from the file
+    approach: float  # s allowed for getting to the first rows
+    finish: float  # s allowed from the last rows to the ground
+    closest: Meeting | None
+    notes: tuple[str, ...]  # where the flight differs from the file
 
     @property
     def duration(self) -> float:

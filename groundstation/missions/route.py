@@ -15,9 +15,13 @@ from onboard.vectors import Array
 MAX_ITEMS = 2000
 MAX_SECONDS = 86_400.0
 SLOWEST = 0.01  # m/s
-WAYPOINT, LOITER_UNLIM, LOITER_TIME, RETURN, LAND, TAKEOFF, DELAY, CHANGE_SPEED = 16, 17, 19, 20, 21, 22, 93, 178
+WAYPOINT, DELAY = mavlink.MAV_CMD_NAV_WAYPOINT, mavlink.MAV_CMD_NAV_DELAY
+LOITER_TIME, LOITER_UNLIM = mavlink.MAV_CMD_NAV_LOITER_TIME, mavlink.MAV_CMD_NAV_LOITER_UNLIM
+TAKEOFF, LAND = mavlink.MAV_CMD_NAV_TAKEOFF, mavlink.MAV_CMD_NAV_LAND
+RETURN, CHANGE_SPEED = mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH, mavlink.MAV_CMD_DO_CHANGE_SPEED
 ENDINGS: dict[int, Ending] = {LOITER_UNLIM: "hold", LAND: "land", RETURN: "return"}
-SEA_LEVEL, ABOVE_HOME = (0, 5), (3, 6)  # MAV_FRAME values, each with its _INT twin
+SEA_LEVEL = mavlink.MAV_FRAME_GLOBAL, mavlink.MAV_FRAME_GLOBAL_INT
+ABOVE_HOME = mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT, mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT_INT
 
 
 class Item(NamedTuple):
@@ -79,13 +83,11 @@ class Route:
             return self.stops[-1].point[:2]
         if latitude is None or longitude is None:
             raise CoveyError("only one of latitude and longitude is given; give both")
-        if item.frame not in (*SEA_LEVEL, *ABOVE_HOME):
-            raise _unsupported(item.frame)
+        _check_frame(item.frame)
         return np.array(place(self.site, latitude, longitude))
 
     def _down(self, item: Item) -> float:
-        if item.frame not in (*SEA_LEVEL, *ABOVE_HOME):
-            raise _unsupported(item.frame)
+        _check_frame(item.frame)
         if not (altitude := item.params[6]):
             return float(self.stops[-1].point[2])
         if abs(altitude) > REACH:
@@ -111,5 +113,6 @@ def _named(enum: str, value: int) -> str:
     return f"{entry.name} ({value})" if entry else f"{enum} {value:.10g}"
 
 
-def _unsupported(frame: int) -> CoveyError:
-    return CoveyError(f"{_named('MAV_FRAME', frame)} is not supported; use altitudes above home or above sea level")
+def _check_frame(frame: int) -> None:
+    if frame not in (*SEA_LEVEL, *ABOVE_HOME):
+        raise CoveyError(f"{_named('MAV_FRAME', frame)} is not supported; use altitudes above home or above sea level")

@@ -42,8 +42,7 @@ class WholeState:
             self.gp = GaussianProcessRegressor(kernel, normalize_y=True)
             if like:
                 self.gp.set_params(kernel=like.gp.kernel_, optimizer=None)
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 self.gp.fit(x[rows], y[rows][:, self.moving])
             if like or self.gp.kernel_.k2.noise_level < COLLAPSED:
                 break

@@ -104,11 +104,10 @@ def regress(flights: Flights, data: Bumps, model: Dynamics) -> Regression:
             design[:, len(pairs[0]) : -len(SCALARS)] *= flights.accessible
         old = np.array([*model.weights[pairs], *model.access, *(getattr(model, name) for name in SCALARS)])
         new = (old + bounded_step(design.T @ design, design.T @ miss, old)).clip(0)
-        weights, (gains, access, seconds) = np.zeros((count, count)), np.split(new, [len(pairs[0]), -len(SCALARS)])
-        weights[pairs], (lag, lead, delay, dither_delay) = (
-            gains,
-            np.minimum(seconds, (2, seconds[0] + STEP, 1, 1)).tolist(),
-        )
+        gains, access, seconds = np.split(new, [len(pairs[0]), -len(SCALARS)])
+        lag, lead, delay, dither_delay = np.minimum(seconds, (2, seconds[0] + STEP, 1, 1)).tolist()
+        weights = np.zeros((count, count))
+        weights[pairs] = gains
         model = model._replace(weights=weights + weights.T, access=access, lag=lag, climb_lag=lag, lead=min(lead, 1.0))
         model = model._replace(delay=delay, dither_delay=dither_delay)
         size = np.linalg.norm(_centred(misses(model, data)[:, :2], trust, flights.slotted), axis=1)

@@ -54,10 +54,8 @@ def of_motion(fit: Regression, noise: float, slotted: bool) -> Edges:
     kept = np.sqrt(1 - (FLOOR * noise) ** 2 / np.maximum(sizes, (FLOOR * noise) ** 2 + TINY))
     clear = terms.copy()
     clear[:, :2] = terms[:, :2] @ (directions * kept) @ directions.T
-    design, miss = (
-        equations(fit._replace(bumps=fit.bumps._replace(terms=clear)), slotted)[0],
-        equations(fit, slotted)[1],
-    )
+    design, _ = equations(fit._replace(bumps=fit.bumps._replace(terms=clear)), slotted)
+    _, miss = equations(fit, slotted)
     pairs, spare = count * (count - 1) // 2, 2 * np.count_nonzero(fit.trust) / OVERLAP - design.shape[1]
     return judge(fit.dynamics.weights, deviations(design[:, :pairs], miss, spare))
 

@@ -66,8 +66,8 @@ def _residual(inputs: Array, errors: Array, seen: Array) -> tuple[Residual, Arra
     scale, unit = x.std(0) + 1e-6, y.std() + 1e-9
     x, y = x / scale, y * mirror / unit
     kernel = ConstantKernel(0.3, (1e-3, 1e2)) * RBF(3.0, (1.5, 20.0)) + WhiteKernel(0.7, (1e-3, 2.0))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # a bound is the right answer when nothing is left over
+    # A bound is the right answer when nothing is left over.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         length = GaussianProcessRegressor(kernel).fit(x[:EXACT], y[:EXACT]).kernel_.k1.k2.length_scale
     basis = Nystroem(gamma=0.5, n_components=min(INDUCING, len(x)), random_state=0)
     features = basis.fit_transform(x / length)
@@ -79,10 +79,8 @@ def _residual(inputs: Array, errors: Array, seen: Array) -> tuple[Residual, Arra
     half, foretold = len(errors) // 2, np.zeros(errors.shape)
     early = rows < half * errors[0].size
     if min(early.sum(), (~early).sum()) > INDUCING:
-        foretold[:half], foretold[half:] = (
-            posterior(~early).predict(inputs[:half])[0],
-            posterior(early).predict(inputs[half:])[0],
-        )
+        foretold[:half] = posterior(~early).predict(inputs[:half])[0]
+        foretold[half:] = posterior(early).predict(inputs[half:])[0]
     share = np.clip((foretold * errors)[usable].sum() / ((foretold**2)[usable].sum() + TINY), 0, 1)
     whole = posterior(np.arange(len(rows)))
     return whole._replace(mean=share * whole.mean, covariance=share**2 * whole.covariance), errors - share * foretold

@@ -15,8 +15,8 @@ from onboard.vectors import TINY, Array
 MAX_TRACKS = 400  # windows times drones in one comparison, which bounds the cost however long the flight
 EVERY = 5  # steps between the starts of windows, and between the errors that count
 WORTH = 1.03  # a term stays if the cost is this much higher without it
-FAINT = 0.1  # of the PI law's integral term; less is taken for none
 OWN_WEIGHTS = 1.15  # likewise, for a weight of its own on each pair
+FAINT = 0.1  # of the PI law's integral term; less is taken for none
 # What a fit may change. Scales change by factors.
 TIMES = {"lag": 3.0, "climb_lag": 3.0, "lead": 1.5, "stale": 1.0, "delay": 1.5, "dither_delay": 1.0}  # s at most
 SCALES = "weights", "access", "integral", "restless", *LIMITS

@@ -37,12 +37,10 @@ class Foresight:
         self.station = station
         self.model: Model | None = None
         self.driven = 0.0  # s of formation flight under steering or excitation, which is what a fit learns from
-        self._sampler, self._formation, self._slots, self._stamp = (
-            Sampler(station.fleet),
-            (0, tuple[int, ...]()),
-            np.zeros(3),
-            0,
-        )
+        self._sampler = Sampler(station.fleet)
+        self._formation: tuple[int, tuple[int, ...]] = 0, ()  # its order's id, and its drones
+        self._slots: Array = np.zeros(3)
+        self._stamp = 0  # ms, of the newest step
         self._past = collections.deque[tuple[Array, Array, orders.Point]](maxlen=PAST + 1)
         self._steering: orders.Order | None = None
         self._given: list[tuple[float, orders.Order]] = []  # since an excitation that may still matter
@@ -86,8 +84,9 @@ class Foresight:
     @property
     def stick(self) -> orders.Point:
         order = self._steering
-        live = order and self.station.now <= order.expires
-        return order.command.velocity if order and live and isinstance(order.command, orders.Steer) else (0.0, 0.0, 0.0)
+        if order and self.station.now <= order.expires and isinstance(order.command, orders.Steer):
+            return order.command.velocity
+        return 0.0, 0.0, 0.0
 
     @property
     def exciting(self) -> float:

@@ -102,11 +102,8 @@ def _pessimistic(plane: Plane) -> Response:
 
 
 def _limits(plane: Plane, index: int, airframe: Airframe, why: Reasons) -> Airframe:
-    (speed, accel, jerk), shown, weak = (
-        (getattr(airframe, n) for n in MOTION[index]),
-        plane.evidence,
-        _pessimistic(plane),
-    )
+    speed, accel, jerk = (getattr(airframe, name) for name in MOTION[index])
+    shown, weak = plane.evidence, _pessimistic(plane)
     speed_name, accel_name, jerk_name = MOTION[index]
     why[speed_name] = shown.top_speed >= FULL_SPEED * speed, f"it flew at up to {shown.top_speed:.1f} m/s"
     why[accel_name] = (

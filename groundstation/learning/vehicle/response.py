@@ -38,9 +38,8 @@ class Response(NamedTuple):
         size = np.abs(demand) + 1e-9
         along = np.tanh(dot(demand, velocity) / (size * CREEP))
         load = 2 * size / (self.thrust + self.braking + (self.thrust - self.braking) * along)
-        limited = (
-            demand * (1 + np.square(np.square(load * load))) ** -0.125 - drag
-        )  # the fit needs a slope, not a corner
+        # load⁸ rounds the limit off, since the fit needs a slope and not a corner.
+        limited = demand * (1 + np.square(np.square(load * load))) ** -0.125 - drag
         return accel + (limited - accel) * -np.expm1(-TICK / self.rise), np.copysign(load, along)
 
 

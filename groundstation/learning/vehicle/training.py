@@ -167,8 +167,8 @@ def _regress(
 ) -> GaussianProcessRegressor:
     if tuned is None:
         few = np.linspace(0, len(inputs) - 1, min(TUNING, len(inputs))).astype(int)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # a parameter at its bound is an answer
+        # A parameter at its bound is an answer.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             tuned = GaussianProcessRegressor(kernel, normalize_y=normalise).fit(inputs[few], targets[few])
     return GaussianProcessRegressor(tuned.kernel_, optimizer=None, normalize_y=normalise).fit(inputs, targets)
 
