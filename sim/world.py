@@ -70,11 +70,11 @@ class World:
         for index, output in outputs.items():
             self.radio.send(self.now, index, output.frame)
             self._to_autopilot[index] += self.drivers[index].act(output.directive)
-        sent = []
+        reports = []
         for _ in range(round(TICK / STEP)):
-            sent.append(together(self.autopilots, self._to_autopilot))
+            reports.append(together(self.autopilots, self._to_autopilot))
             self._to_autopilot = [b""] * len(self.autopilots)
-        self._from_autopilot = [b"".join(parts) for parts in zip(*sent, strict=True)]
+        self._from_autopilot = [b"".join(parts) for parts in zip(*reports, strict=True)]
         inbox = self.radio.receive(self.now, len(self.autopilots))
         if self._station_on and (sent := self.station.step(self.now, inbox)):
             self.radio.send(self.now, len(self.autopilots), sent)

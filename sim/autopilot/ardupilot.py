@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from onboard.vectors import Array, to_planes
+from onboard.vectors import LEVEL, Array, to_planes
 from sim.autopilot.base import ACCEPTED, FAILED, STILL, Autopilot
 
 STABILIZE, GUIDED, LOITER, RTL, LAND, BRAKE = 0, 4, 5, 6, 9, 17
@@ -25,7 +26,7 @@ class ArduPilot(Autopilot):
 
     def fly(self) -> Array:
         if self.broken:
-            return self.velocity[None] * (1, 0)
+            return np.array([(self.velocity[LEVEL], 0)])
         if self.mode == LAND:
             return self.descend()
         if self.mode != GUIDED:

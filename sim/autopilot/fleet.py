@@ -22,7 +22,8 @@ from sim.autopilot.px4 import Px4
 
 def autopilots(fleet: Fleet, rng: np.random.Generator, epoch: float, *indices: int) -> list[Autopilot]:
     """Of those drones, or all, to be stepped `together`. Each stands at home, which is also its own local origin."""
-    chosen, made = indices or range(len(fleet.drones)), {}
+    chosen = indices or range(len(fleet.drones))
+    made: dict[int, Autopilot] = {}
     for name, kind in ("ardupilot", ArduPilot), ("px4", Px4):
         if batch := [index for index in chosen if fleet.airframe(index).autopilot == name]:
             homes = to_planes([(*fleet.drones[index].home, 0.0) for index in batch])
