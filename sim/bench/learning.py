@@ -22,6 +22,7 @@ from onboard.fleet import Consensus, Law
 from onboard.vectors import Array
 from sim.bench import operator, steered
 from sim.bench.swarms import GRAPHS, Plant, flights, fly, pushes, scatter
+from sim.world import World
 
 Row = dict[str, Any]
 LAWS: tuple[Law, ...] = "p", "pi"
@@ -85,8 +86,8 @@ def full_stack(seed: int, law: Law) -> Row:
     """
     say(f"five real agents under {law.upper()}")
     with tempfile.TemporaryDirectory() as folder:
-        fleet = steered.fleet_of(5, Consensus(law, "ring", accessible=(4, 5)))
-        found = study(logs.read(steered.record(fleet, seed, STEERED, Path(folder))), say=say, curve=False)
+        world = World(steered.fleet_of(5, Consensus(law, "ring", accessible=(4, 5))), seed)
+        found = study(logs.read(steered.record(world, seed, STEERED, Path(folder))), say=say, curve=False)
     parts = scoring.split(found.flights)
     assert parts
     _, whole = scoring.best_reference(*parts, found.model.watched, MAX_STEPS)

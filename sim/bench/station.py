@@ -21,7 +21,6 @@ from groundstation import flight
 from groundstation.desk import Desk
 from groundstation.recording import Recording
 from groundstation.station import Station
-from groundstation.swarm import address_file
 from groundstation.template import FIRST_PORT, fleet_text
 from onboard import fleetfile
 from onboard.errors import CoveyError
@@ -66,16 +65,12 @@ def _crowd(folder: Path, pool: ProcessPoolExecutor, chromium: str, seed: int) ->
         from playwright.sync_api import sync_playwright
     except ImportError:
         raise CoveyError("this benchmark drives a browser; run `pip install playwright`") from None
-    text, file = fleet_text(["ardupilot"] * DRONES), folder / "fleet.toml"
-    for index, port in enumerate(free_ports(DRONES + 1)):
-        text = text.replace(f':{FIRST_PORT + index}"', f':{port}"')
-    file.write_text(text, "utf-8")
-    Keys.generate().save(folder)
-    with _station(file) as (station, url), sync_playwright() as playwright:
+    file = fleet_file(folder, DRONES)
+    with serving(folder, "station") as (station, url), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
         page.set_viewport_size({"width": 1366, "height": 768})
         page.goto(url)
-        sending = pool.submit(_broadcast, file, seed)
+        sending = pool.submit(broadcast, file, seed, WARM_UP + MEASURED)
         page.get_by_text(f"{DRONES} of {DRONES}").wait_for()
         page.wait_for_timeout(1000 * WARM_UP / 2)
         began, used = time.monotonic(), sum(station.cpu_times()[:2])
@@ -97,21 +92,33 @@ def _crowd(folder: Path, pool: ProcessPoolExecutor, chromium: str, seed: int) ->
     }
 
 
+def fleet_file(folder: Path, count: int) -> Path:
+    """Write a stock fleet on free ports, and its keys."""
+    text, file = fleet_text(["ardupilot"] * count), folder / "fleet.toml"
+    for index, port in enumerate(free_ports(count + 1)):
+        text = text.replace(f':{FIRST_PORT + index}"', f':{port}"')
+    file.write_text(text, "utf-8")
+    Keys.generate().save(folder)
+    return file
+
+
 @contextlib.contextmanager
-def _station(file: Path) -> Iterator[tuple[psutil.Process, str]]:
-    command = [*COVEY, "station", str(file), "--headless", "--port", "0", "--record", str(file.with_name("flights"))]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
+def serving(folder: Path, *words: str) -> Iterator[tuple[psutil.Process, str]]:
+    """Run in `folder` a command that serves the page. Yields it, and the address that it prints."""
+    command = [*COVEY, *words, "--headless", "--port", "0"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as child:
         try:
             assert child.stderr
-            if not (said := child.stderr.readline()).startswith("Station: "):
-                raise CoveyError(f"the station did not start: {said.strip()}")
-            yield psutil.Process(child.pid), address_file(file).read_text("utf-8")
+            said = child.stderr.readline().strip()
+            if not (url := said.partition(": ")[2]).startswith("http://"):
+                raise CoveyError(f"`covey {words[0]}` did not start: {said}")
+            yield psutil.Process(child.pid), url
         finally:
             child.terminate()
             child.wait()
 
 
-def _broadcast(file: Path, seed: int) -> int:
+def broadcast(file: Path, seed: int, seconds: float) -> int:
     """Be every drone's radio, by ZeroMQ and by UDP, in both directions. Returns how many frames were sent."""
     fleet, context = fleetfile.load(file), zmq.Context()
     chorus, station = Chorus(fleet, Keys.load(file.parent), seed), endpoint(fleet.station)
@@ -125,9 +132,9 @@ def _broadcast(file: Path, seed: int) -> int:
         back.connect(f"tcp://{fleet.station}")
         radios.append((udp, out, back))
     began, sent = time.monotonic(), 0
-    for step in range(round((WARM_UP + MEASURED) * RATE * SLICES)):
+    for step in range(round(seconds * RATE * SLICES)):
         time.sleep(max(began + step / RATE / SLICES - time.monotonic(), 0))
-        nodes = range(step % SLICES, DRONES, SLICES)
+        nodes = range(step % SLICES, len(radios), SLICES)
         for node, frame in zip(nodes, chorus.frames(round(1000 * time.time()), nodes), strict=True):
             radios[node][0].sendto(frame, station)
             radios[node][1].send(frame)

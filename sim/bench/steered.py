@@ -20,8 +20,8 @@ RADIO = Conditions(delay=(0.02, 0.1), loss=0.2, burst=3.0)
 STICK = 2.0  # m/s at full deflection, as on the page
 
 
-def fleet_of(count: int, consensus: Consensus, autopilot: str = "ardupilot") -> Fleet:
-    return replace(fleetfile.parse(fleet_text([autopilot] * count)), consensus=consensus)
+def fleet_of(count: int, consensus: Consensus) -> Fleet:
+    return replace(fleetfile.parse(fleet_text(["ardupilot"] * count)), consensus=consensus)
 
 
 def wander(operator: Operator, rng: np.random.Generator, seconds: float) -> Steps:
@@ -42,10 +42,9 @@ def lesson(operator: Operator, rng: np.random.Generator, seconds: float) -> Step
     yield from wander(operator, rng, seconds)
 
 
-def record(fleet: Fleet, seed: int, seconds: float, folder: Path) -> Path:
-    world = World(fleet, seed)
+def record(world: World, seed: int, seconds: float, folder: Path) -> Path:
     world.radio.conditions = RADIO
-    desk = Desk(world.station, Recording(folder, fleet))
+    desk = Desk(world.station, Recording(folder, world.fleet))
     for _ in lesson(Operator(world.station, desk.command, lambda stage: None), np.random.default_rng(seed), seconds):
         world.step()
         desk.stepped()

@@ -2,6 +2,7 @@ import argparse
 import importlib
 
 from groundstation.cli import between
+from onboard.errors import CoveyError
 
 BENCHMARKS = {
     "avoidance": ("sim.bench.avoidance", "arrival times and near misses beside ORCA, and the time that a tick takes"),
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "adversarial": ("sim.bench.adversarial", "analytic and learned barriers against drones that don't cooperate"),
     "kernel": ("sim.bench.kernel", "tracking by kernel embedding, beside the published figures and tuned controllers"),
     "flocking": ("sim.bench.flocking", "flocking by future-state maximisation, and the network that mimics it"),
+    "commands": ("sim.bench.commands", "each command and the API, on fresh inputs of a usual and a tenfold size"),
 }
 
 
@@ -21,8 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     summaries = "; ".join(f"{name}: {summary}" for name, (_, summary) in BENCHMARKS.items())
     parser.add_argument("name", choices=BENCHMARKS, help=summaries)
     parser.add_argument("--seed", type=between(0, 2**63), default=0)
+    parser.add_argument(
+        "--row", action="append", default=[], help="of `commands`: time only this; give it again for more"
+    )
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
-    result: dict[str, object] = importlib.import_module(BENCHMARKS[args.name][0]).run(args.seed)
+    if args.row and args.name != "commands":
+        raise CoveyError("--row: only `covey bench commands` has rows; leave it out")
+    result: dict[str, object] = importlib.import_module(BENCHMARKS[args.name][0]).run(args.seed, *args.row)
     return result

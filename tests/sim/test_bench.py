@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from groundstation.cli import main
-from sim.bench import avoidance, scale, soak
+from sim.bench import avoidance, commands, scale, soak
 from sim.bench.crossings import Case
 from sim.radio import Conditions
 
@@ -50,3 +50,25 @@ def test_the_cost_of_a_large_simulation_is_reckoned_for_each_drone(monkeypatch):
     monkeypatch.setattr(scale, "SECONDS", 0.5)
     result = scale.run(0)
     assert result["cost_growth"] == pytest.approx(result["realtime_factor_16"] / result["realtime_factor_64"] / 4, 0.05)
+
+
+def test_commands_are_timed_at_both_sizes_and_beside_a_peer(capsys):
+    main(["bench", "commands", "--row", "import_plan", "--row", "read_waypoints", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert list(result) == ["seed", "import_plan", "read_waypoints"]
+    assert {size: list(row) for size, row in result["import_plan"].items()} == {
+        "usual": ["cpu_s"],
+        "tenfold": ["cpu_s"],
+    }
+    assert list(result["read_waypoints"]["tenfold"]) == ["cpu_s", "pymavlink_cpu_s"]
+
+
+def test_a_command_that_fails_gives_no_figure(monkeypatch):
+    monkeypatch.setitem(commands.COMMANDS, "init", "init {0.fleet}")
+    for words, message in [
+        (["commands", "--row", "init"], "init failed: .* already exists"),
+        (["commands", "--row", "nothing"], "there is no nothing; choose from init"),
+        (["scale", "--row", "init"], "only `covey bench commands` has rows"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            main(["bench", *words])
