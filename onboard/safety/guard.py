@@ -17,6 +17,7 @@ from onboard.vectors import LEVEL, VERTICAL, Array
 REPLAN = 3  # ticks between a drone's rounds of planning, which is about the time for its peers to hear of the last
 BATCH = 24  # drones planned for at once in a large simulation, so that the arrays stay in the processor's cache
 THERE, STILL = 0.25, 0.1  # a drone is parked once within this many berths of its goal, at this share of its speed
+SHUT_OUT = 0.7  # foresights for which one that gave way is kept from its goal before others must give way to it
 SIDESTEP = 0.5  # share of its speed at which a drone may dodge, unless its behaviour sets a limit
 
 
@@ -113,7 +114,8 @@ class Guard:
         down = self.patience.waiting > 0
         goal = np.where(down, stopping_point(own), want.target)
         settled = still & (np.abs(goal - own["position"]) < THERE * self.berth)
-        plans["parked"] = down | settled | plans["parked"] & (plans["goal"] == goal)
+        giving_way = plans["parked"] & (plans["goal"] == goal) & (self.patience.held < SHUT_OUT)
+        plans["parked"] = down | settled | giving_way
         note_motion(plans, own)
         dodge = np.where(hunted, 1.0, SIDESTEP) * own["speed"]
         cruise = np.maximum(speed, dodge) if want.cruise is None else want.cruise

@@ -10,6 +10,7 @@ from onboard.supervisor import Alert
 from onboard.vectors import to_planes
 from sim.radio import Conditions
 from sim.sky import Sky
+from sim.team import Team
 from tests.teams import AIRFRAME, MARGIN, SEPARATION, box, closest, fly, team_of, unplanned, unprotected
 
 
@@ -53,6 +54,19 @@ def test_parked_drones_give_way_and_return():
     assert arrived.all()
     assert np.abs(track[:, 1:] - wall).max() > 1
     assert closest(track) >= SEPARATION + 2 * MARGIN
+
+
+@pytest.mark.parametrize("insists", [True, False])
+def test_one_that_gave_way_is_not_shut_out_by_parked_ones(insists, monkeypatch):
+    if not insists:
+        monkeypatch.setattr(guard, "SHUT_OUT", np.inf)
+    places = to_planes([(north, east, -9) for north in (0, 8, 16) for east in (0, 8, 16)])
+    team = Team([Airframe()], SEPARATION, Fence(), places, 40.0, TICK)
+    team.guard.bodies["position"] = places
+    team.step()
+    team.step()
+    team.guard.bodies["position"][0, 0] = 12.03 + 12.08j  # among four others
+    assert fly(team, 14)[1].all() == insists
 
 
 def test_a_parked_agent_makes_room_for_one_that_it_hears():
