@@ -13,6 +13,7 @@ from onboard.behaviours.goto import GoTo
 from onboard.behaviours.routes import Roadmap
 from onboard.fleet import TICK, Zone
 from onboard.safety.fence import Airspace
+from onboard.safety.guard import STILL
 from onboard.supervisor import ON_GROUND, ON_REFERENCE, Alert, Phase
 from onboard.vectors import LEVEL, Array
 from sim.rogues import ROGUES
@@ -25,6 +26,8 @@ DEAD = -1  # the phase of an agent that is not running
 NOT_OURS = Phase.YIELDED, Phase.RETAKING, Phase.KILLED
 UNDER_WAY = Phase.FLYING, Phase.RETURNING
 STALL = 20.0  # s without gaining on its goal
+JAMMED = 5.0  # s of the same, after which a drone no longer counts as passing
+NEAR = 3.0  # berths
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -39,7 +42,7 @@ class Referee:
         self.drone_seconds = 0.0  # in the air
         self._found: dict[object, Finding] = {}  # the first of each
         self._phases: list[list[int]] = []
-        self._hindered: dict[GoTo, Counter[str]] = {}  # ticks of its present stall, by what the radio did to it
+        self._hindered: dict[GoTo, Counter[str]] = {}  # ticks of its present stall, by what held it up
 
     def watch(self) -> None:
         """Call this after each of the world's steps."""
@@ -49,6 +52,8 @@ class Referee:
         for index, agent in agents.items():
             if error := agent.guard.failure:
                 self.note("error", f"drone {self.fleet.ids[index]} braked on {error!r}", (index, type(error)))
+            if (adviser := world.advisers.get(index)) and adviser.complaint:
+                self.note("error", f"the behaviour failed: {adviser.complaint}", "behaviour")
             if agent.task.goto and agent.supervisor.phase in UNDER_WAY:
                 self._watch_progress(index, agent, agent.task.goto)
 
@@ -94,7 +99,7 @@ class Referee:
         return free
 
     def _watch_progress(self, index: int, agent: Agent, goto: GoTo) -> None:
-        """The radio excuses only the time that it took. A stall that outlasts that needs another cause."""
+        """The radio and traffic excuse only the time that they took. A stall that outlasts that needs another cause."""
         if not goto.stalled[0]:
             self._hindered.pop(goto, None)
             return
@@ -103,14 +108,23 @@ class Referee:
             hindered["it had no lease"] += 1
         elif (node.states["stamp"][agent.regions.peers(node)] < agent.stamp - node.term).any():
             hindered["a peer was silent"] += 1
+        elif agent.alerts & Alert.AVOIDING and any(self._passing(agent, other) for other in self.world.agents.values()):
+            hindered["it gave way to passing drones"] += 1
         if goto.stalled[0] < STALL or goto in self._found:
             return
         what = f"drone {self.fleet.ids[index]} stalled {goto.left[0]:.0f} m short"
         if goto.stalled[0] - TICK * hindered.total() < STALL:
-            self.note("stall", f"{what}: {max(hindered, key=hindered.__getitem__)}", (goto, "radio"))
+            self.note("stall", f"{what}: {max(hindered, key=hindered.__getitem__)}", (goto, "hindered"))
         else:
             why = self._why_stalled(index, agent, goto)
             self.note("stall" if why else "unexplained stall", f"{what}: {why or 'no cause found'}", goto)
+
+    def _passing(self, agent: Agent, other: Agent) -> bool:
+        """Whether the other is near and getting somewhere, so that two which block each other excuse neither."""
+        ours, theirs, goto = agent.body[LEVEL], other.body[LEVEL], other.task.goto
+        if other is agent or abs(theirs["velocity"]) < STILL * theirs["speed"] or (goto and goto.stalled[0] > JAMMED):
+            return False
+        return bool(abs(theirs["position"] - ours["position"]) < NEAR * agent.guard.berth)
 
     def _why_stalled(self, index: int, agent: Agent, goto: GoTo) -> str | None:
         world, berth = self.world, agent.guard.berth

@@ -35,7 +35,7 @@ class World:
         self.clocks = EPOCH + self._rng.uniform(-1, 1, count) * fleet.safety.clock_error
         self.agents: dict[int, Agent] = {}  # the running ones, by index
         self.drivers: dict[int, Driver] = {}
-        self._advisers: dict[int, Adviser] = {}
+        self.advisers: dict[int, Adviser] = {}
         for index in range(count):
             self.run_agent(index, True)
         self._from_autopilot, self._to_autopilot = [b""] * count, [b""] * count
@@ -48,7 +48,7 @@ class World:
             self.agents[index] = Agent(self.fleet, index, self.keys.shared, self._rng.bytes(8), now)
             self.drivers[index] = Driver(self.fleet, index)
             if self._behaviour:
-                self._advisers[index] = Adviser(*self._behaviour)
+                self.advisers[index] = Adviser(*self._behaviour)
 
     def corrupt(self, index: int, fault: str | None) -> None:
         if index in self.agents:
@@ -86,7 +86,7 @@ class World:
 
     def _think(self, index: int, vehicle: Vehicle, inbox: list[bytes]) -> Output:
         agent = self.agents[index]
-        advice = self._advisers[index].advise(view) if (view := agent.view()) else None
+        advice = self.advisers[index].advise(view) if (view := agent.view()) else None
         return agent.step(self.now + self.clocks[index], vehicle, inbox, advice)
 
 

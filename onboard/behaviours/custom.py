@@ -54,7 +54,7 @@ class Adviser:
     def __init__(self, path: Path, kind: str) -> None:
         self.path, self.kind = path, kind
         self._behaviour: Any = None
-        self._complaint = ""
+        self.complaint = ""  # its last error
 
     def advise(self, view: View) -> Advice:
         try:
@@ -63,9 +63,9 @@ class Adviser:
                 raise ValueError(f"({north}, {east}, {down}) is not a velocity")
             return Advice(view.stamp, (north, east, down))
         except (Exception, SystemExit) as error:
-            if repr(error) != self._complaint:
+            if repr(error) != self.complaint:
                 log.exception("%s:%s failed, so drone %d holds", self.path.name, self.kind, view.id)
-            self._complaint = repr(error)
+            self.complaint = repr(error)
             return Advice(view.stamp, None)
 
     def behaviour(self) -> Any:

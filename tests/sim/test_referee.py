@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from groundstation import requests
 from onboard.fleet import Zone
@@ -93,6 +94,16 @@ def test_a_brief_silence_does_not_excuse_a_long_stall(monkeypatch):
         world.step()
         referee.watch()
     assert [finding.what.partition(": ")[2] for finding in referee.findings()] == ["it had no lease", "no cause found"]
+
+
+def test_a_behaviour_that_raises_fails_its_rehearsal(tmp_path):
+    (tmp_path / "mine.py").write_text("class Mine:\n    def step(self, view):\n        return view.postion\n")
+    world = Flight(replace(stock(2), behaviour="mine.py:Mine"), folder=tmp_path).airborne()
+    world.ask(requests.Behave())
+    world.step()
+    (referee := Referee(world)).watch()
+    (finding,) = referee.findings()
+    assert (finding.kind, "postion" in finding.what) == ("error", True)
 
 
 @given(st.integers(0, 2**62))
