@@ -70,6 +70,9 @@ def _explained(message: str) -> str:
     place, fix = place.rstrip("`"), "docs/fleet-file.md lists the fields and their limits"
     if unknown := re.search(r"unknown field `(.*)`", problem):
         fix = next((f"did you mean `{name}`?" for name in difflib.get_close_matches(unknown[1], FIELDS)), fix)
+        if unknown[1] in FIELDS:
+            top = unknown[1] in Fleet.__struct_fields__
+            fix = "move it above the first [table]" if top else "move it to its own table; see docs/fleet-file.md"
     elif "enum value" in problem:
         fix = f"choose from {', '.join(get_args(FIELDS[place.rpartition('.')[2]]))}"
     elif "regex" in problem:

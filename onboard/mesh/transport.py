@@ -6,7 +6,9 @@ from the station alone, which then relays states; that costs only the fleet's si
 """
 
 import contextlib
+import errno
 import itertools
+import os
 import socket
 import time
 from collections import defaultdict, deque
@@ -68,9 +70,10 @@ class Transport:
             self._udp = self._datagrams(local, socket.SO_REUSEADDR, bool(fleet.broadcast))  # for nodes on one host
         except (OSError, zmq.ZMQError) as error:
             self.close()
-            raise CoveyError(
-                f"cannot listen on {address}: {error.strerror}; stop what is using it, or correct the fleet file"
-            ) from None
+            why = f"{os.strerror(error.errno or 0)}; stop what is using it"
+            if error.errno == errno.EADDRNOTAVAIL:
+                why = "this machine does not have that address; join the fleet's network"
+            raise CoveyError(f"cannot listen on {address}: {why}, or correct the fleet file") from None
         self._udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, DATAGRAM_COST * self._backlog)
         self._in.subscribe(b"")
         for address in [fleet.station] if fleet.broadcast and own != fleet.station else peers:

@@ -50,6 +50,8 @@ def test_files_as_people_save_them_read_the_same(tmp_path, saved):
     [
         ("format = 1", "format = 2", "format: .*upgrade Covey"),
         ("separation =", "seperation =", "safety: .*did you mean `separation`"),
+        ("separation =", 'behaviour = "a.py:A"\nseparation =', "safety: .*move it above the first"),
+        ("separation =", "floor = 3\nseparation =", "safety: .*move it to its own table"),
         ("separation = 2.0", "separation = nan", "safety.separation: expected"),
         ("latitude = 47.3977", "latitude = 147", "site.latitude: expected `float` <= 85"),
         ("id = 2 ", "id = 1 ", "drones.id: 1 is used twice"),

@@ -244,3 +244,8 @@ def test_every_beacon_is_counted_on_its_way_up_and_down(namespaces, monkeypatch)
     assert unicast["packets_s"] > 20 * (4 * 3 * 2 + 4 * 2)
     assert 20 * (4 * 2 + 1) < broadcast["packets_s"] < unicast["packets_s"]
     assert 0 < broadcast["airtime"] < unicast["airtime"]
+
+
+def test_an_address_that_this_machine_lacks_says_to_join_the_network(fleet, start):
+    with pytest.raises(CoveyError, match="does not have that address; join the fleet's network"):
+        start(replace(fleet, station="192.0.2.1:14700"), len(fleet.drones))
