@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from groundstation.swarm import POLL, RefusedError, Swarm
+from groundstation.client import RefusedError
+from groundstation.swarm import POLL, Swarm
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet
 from onboard.keys import Keys

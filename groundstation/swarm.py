@@ -8,23 +8,18 @@ swarm.form("v")
 swarm.land()
 """
 
-import atexit
 import contextlib
-import json
 import logging
-import os
 import secrets
 import time
-import urllib.error
-import urllib.request
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
+from groundstation.client import Client, RefusedError, Row
 from groundstation.requests import PIECE
 from onboard.behaviours.transitions import to_rows
 from onboard.errors import CoveyError
@@ -36,13 +31,10 @@ lazy from groundstation.missions import prepare
 
 log = logging.getLogger(__name__)
 
-Row = dict[str, Any]
 POLL = 0.1  # s
 SILENT = 10.0  # s after which a wait gives up on a drone
 UPLOADS = 4  # pieces in the air at once
-OPERATOR = f"script {os.getpid()}"  # one process is one operator, however many Swarms it makes
 FALLBACKS = {"uncalibrated", "outside_samples"}  # alerts
-LOCKED = 423  # HTTP status while someone else is operating
 
 
 def address_file(fleet: Path) -> Path:
@@ -50,13 +42,7 @@ def address_file(fleet: Path) -> Path:
     return fleet.with_name(fleet.name + ".station")
 
 
-class RefusedError(CoveyError):
-    def __init__(self, message: str, reply: Row) -> None:
-        super().__init__(message)
-        self.reply = reply
-
-
-class Swarm:
+class Swarm(Client):
     """Each method waits until the drones have done it, and raises CoveyError if any refuses or cannot.
 
     `to` lists drone ids; by default it is every drone that the command can apply to.
@@ -68,47 +54,13 @@ class Swarm:
             address = url or address_file(Path(fleet)).read_text("utf-8")
         except FileNotFoundError:
             raise CoveyError(f"{fleet}: no station is running on it; start `covey station` or `covey sitl`") from None
-        self._origin, _, self._token = address.strip().partition("/#")
-        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # the token stays on this machine
-        self._operating = False
+        super().__init__(address)
         self.patience, self.fleet = patience, msgspec.convert(self.get("fleet"), Fleet)
-
-    def get(self, what: str, body: Row | None = None, timeout: float = 15) -> Any:
-        """One call of the HTTP API."""
-        data = None if body is None else msgspec.json.encode(body, enc_hook=lambda value: value.tolist())
-        headers = {"Authorization": f"Bearer {self._token}", "Covey-Operator": OPERATOR}
-        request = urllib.request.Request(f"{self._origin}/api/{what}", data, headers)
-        try:
-            with self._opener.open(request, timeout=timeout) as response:
-                return json.load(response)
-        except urllib.error.HTTPError as error:
-            reply = (
-                json.load(error) if error.headers.get_content_type() == "application/json" else {"error": str(error)}
-            )
-            if error.code == LOCKED:  # no drone has refused, so callers that expect refusals must not swallow this
-                raise CoveyError(reply["error"]) from None
-            raise RefusedError(reply["error"], reply) from None
-        except OSError:
-            raise CoveyError(f"no station answers at {self._origin}; start `covey station` or `covey sitl`") from None
 
     @property
     def drones(self) -> dict[int, Row]:
         """Each drone's phase, position, velocity, battery, alerts and age, by id."""
         return {row["id"]: row for row in self.get("state")["drones"]}
-
-    def send(self, command: str, to: Iterable[int] = (), **fields: object) -> Row:
-        """Give any command, and wait only for the answers."""
-        reply = self._operate("commands", {"command": command, "to": list(to), **fields})
-        if refused := {drone: why for drone, why in reply.get("answers", {}).items() if why != "accepted"}:
-            raise RefusedError(f"{command}: " + ", ".join(f"drone {i} {why}" for i, why in refused.items()), reply)
-        return reply
-
-    def release(self) -> None:
-        """Let someone else operate at once. This also happens when the script ends."""
-        self._operating = False
-        atexit.unregister(self.release)
-        with contextlib.suppress(CoveyError):
-            self.get("control", {"action": "release"})
 
     def take_off(self, height: float | None = None, to: Sequence[int] = (), override: Sequence[str] = ()) -> None:
         """Waits first for the preflight checks to pass, apart from those in `override`."""
@@ -253,13 +205,6 @@ class Swarm:
         finally:
             with contextlib.suppress(CoveyError):  # steering lapses anyway
                 self.send("steer", velocity=(0, 0, 0))
-
-    def _operate(self, what: str, body: Row) -> Row:
-        if not self._operating:
-            self._operating = True
-            atexit.register(self.release)
-        reply: Row = self.get(what, body)
-        return reply
 
     def _upload(self, paths: dict[int, Array]) -> Row:
         """Returns the fields that name these rows in an order."""
