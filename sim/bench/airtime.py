@@ -3,8 +3,6 @@
 The reckoning is 802.11n on a 20 MHz channel at 5 GHz, with no aggregation and no retries. The station is on a cable.
 """
 
-import contextlib
-import functools
 import time
 
 import numpy as np
@@ -13,9 +11,8 @@ from msgspec.structs import replace
 from groundstation.template import FIRST_PORT
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
-from onboard.mesh.transport import Transport
 from sim.bench.chorus import Chorus
-from sim.bench.namespaces import EVERYONE, host, network
+from sim.bench.namespaces import EVERYONE, host, on_air
 
 CONTENDING = (34 + 7.5 * 9) * 1e-6  # s: DIFS, and the mean of the shortest back-off
 ACKNOWLEDGED = CONTENDING + (36 + 16 + 28) * 1e-6  # with the preamble, SIFS and the acknowledgement
@@ -29,9 +26,7 @@ def load(fleet: Fleet, broadcast: bool, seed: int) -> dict[str, float]:
     """`fleet` is at the addresses of a `network`. Every node sends a frame of a flying formation on every tick."""
     fleet, count = replace(fleet, broadcast=f"{EVERYONE}:{FIRST_PORT}" if broadcast else None), len(fleet.drones)
     frame = Chorus(fleet, Keys.generate(), seed).frames(round(1000 * time.time()), [0])[0]
-    with network(count + 1) as radio, contextlib.ExitStack() as stack:
-        opened = (radio.inside(node, functools.partial(Transport, fleet, node)) for node in range(count + 1))
-        meshes = [stack.enter_context(contextlib.closing(mesh)) for mesh in opened]
+    with on_air(fleet) as (radio, meshes):
         for seconds in WARM_UP, SECONDS:
             radio.count(cabled=host(count))
             began = time.monotonic()

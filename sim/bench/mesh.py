@@ -5,7 +5,6 @@ hover. The kernel chooses which packets to drop, so the seed sets only when node
 """
 
 import contextlib
-import functools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -28,7 +27,7 @@ from onboard.mesh.transport import Transport
 from onboard.supervisor import Phase
 from onboard.vehicle import Mode, Vehicle
 from sim.bench.airtime import load
-from sim.bench.namespaces import Network, host, network
+from sim.bench.namespaces import Network, host, on_air
 
 DRONES = 10
 AGE_LOSS, AGE_SECONDS = 20, 15.0  # percent, s
@@ -107,9 +106,7 @@ class Swarm:
 @contextlib.contextmanager
 def connected(count: int, beacon: bool, seed: int) -> Iterator[Swarm]:
     fleet = fleet_of(count)
-    with network(count + 1) as radio, contextlib.ExitStack() as stack:
-        opened = (radio.inside(node, functools.partial(Transport, fleet, node, beacon)) for node in range(count + 1))
-        meshes = [stack.enter_context(contextlib.closing(mesh)) for mesh in opened]
+    with on_air(fleet, beacon) as (radio, meshes):
         swarm = Swarm(fleet, radio, meshes, np.random.default_rng(seed))
         if not (
             swarm.refresh(time.monotonic()) and swarm.run(PATIENCE, lambda: len(swarm.station.statuses()) == count)

@@ -1,6 +1,7 @@
 """A private network that loses real packets: a namespace for each node, joined by a bridge in one more."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -11,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from onboard.errors import CoveyError
+from onboard.fleet import Fleet
+from onboard.mesh.transport import Transport
 
 EVERYONE = "10.77.0.255"
 
@@ -83,6 +86,15 @@ def network(count: int) -> Iterator[Network]:
     finally:
         with contextlib.suppress(CoveyError):  # some were never made
             _run(["ip", "-force", "-batch", "-"], *(f"netns delete {name}" for name in names))
+
+
+@contextlib.contextmanager
+def on_air(fleet: Fleet, beacon: bool = True) -> Iterator[tuple[Network, list[Transport]]]:
+    """A network, and on it the transport of each drone and then the station's. `fleet` is at its addresses."""
+    count = len(fleet.drones) + 1
+    with network(count) as radio, contextlib.ExitStack() as stack:
+        opened = (radio.inside(node, functools.partial(Transport, fleet, node, beacon)) for node in range(count))
+        yield radio, [stack.enter_context(contextlib.closing(mesh)) for mesh in opened]
 
 
 def _run(command: list[str], *lines: str) -> str:
