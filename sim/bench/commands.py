@@ -36,7 +36,7 @@ COMMANDS = {
     "import_waypoints": "import {0.waypoints} {0.usual_fleet} --endurance 86400",
     "import_detour": "import {0.detour} {0.fenced_fleet} --endurance 86400",
     "import_show": "import {0.show} {0.fleet} --endurance 86400",
-    "sim": "sim swap --drones {0.pairs} --seed {0.seed}",
+    "sim": "sim swap --drones {0.simulated} --seed {0.seed}",
     "campaign": "campaign swap --drones 2 --seeds {0.times} --seed {0.seed} --cores 1",
     "report": "report {0.recording}",
     "export_csv": "export {0.recording} --format csv",

@@ -50,7 +50,8 @@ class Inputs:
         return DRONES * self.times
 
     @property
-    def pairs(self) -> int:
+    def simulated(self) -> int:
+        """Drones in a simulation, which costs far more for each."""
         return 2 * self.times
 
     @property
@@ -174,13 +175,13 @@ class Inputs:
     def passphrase(self) -> Path:
         return self._written("passphrase", [self._rng().bytes(8).hex()])
 
-    def _rng(self) -> np.random.Generator:
-        """The same each time, so that no input depends on which were made before it."""
-        return np.random.default_rng([self.seed, self.times])
-
     def fresh(self) -> Path:
         """A new folder, for an input that a command may change."""
         return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def _rng(self) -> np.random.Generator:
+        """The same each time, so that no input depends on which were made before it."""
+        return np.random.default_rng([self.seed, self.times])
 
     def _fleet(self, text: str) -> Path:
         Keys.generate().save(folder := self.fresh())

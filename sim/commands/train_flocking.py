@@ -32,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
-    picture = args.out.with_suffix(".png") if args.out.suffix == ".npz" else None
-    if picture is None or not args.out.parent.is_dir():
+    if args.out.suffix != ".npz" or not args.out.parent.is_dir():
         raise CoveyError(f"--out: cannot write {args.out}; name a .npz in a folder that exists")
+    picture = args.out.with_suffix(".png")
     if not args.force and (taken := [path for path in (args.out, picture) if path.exists()]):
         raise CoveyError(f"{taken[0]}: it exists; choose another --out, or add --force to replace it")
     if args.rounds * args.samples > MAX_SAMPLES:
