@@ -127,7 +127,10 @@ class Swarm(Client):
         tracking: Tracking | None = None,
     ) -> Row:
         """Check a route or a show, upload it, go to its start, and fly it. Returns its summary."""
-        rows = {i: row for i, row in self.drones.items() if i in (to or self._among("holding", "flying"))}
+        if strangers := sorted(set(to) - set(self.fleet.ids)):
+            raise CoveyError(f"there is no drone {strangers[0]}; the fleet has {self.fleet.ids}")
+        chosen = to or self._among("holding", "flying")
+        rows = {i: row for i, row in self.drones.items() if i in chosen}
         if not rows or any(row["phase"] not in ("holding", "flying") for row in rows.values()):
             raise CoveyError("a mission starts in the air; take off first")
         positions = {i: np.array(row["position"]) for i, row in rows.items()}
@@ -142,10 +145,8 @@ class Swarm(Client):
         except RefusedError:
             self.hold(list(paths))  # the others must not fly it without that drone
             raise
-        seconds, phases = (
-            max(path[-1, 0] for path in paths.values()),
-            ("flying", "holding", "returning", "stopping", "landing"),
-        )
+        seconds = max(path[-1, 0] for path in paths.values())
+        phases = "flying", "holding", "returning", "stopping", "landing"
         end = "holding" if mission.ending == "hold" else "ready"
         self._wait(reply, lambda row: row["phase"] == end, phases, seconds)
         return mission.summary()
@@ -233,6 +234,8 @@ class Swarm(Client):
         told = set()
         while waiting:
             rows = self.drones
+            if unheard := [i for i in waiting if rows[i]["phase"] == "unheard"]:  # the station has started afresh
+                raise CoveyError(f"{reply['command']} did not finish: drone {min(unheard)} is unheard")
             waiting = {i for i in waiting if not done(rows[i])}
             for row in map(rows.__getitem__, sorted(waiting)):
                 if reply["command"] == "play" and row["id"] not in told and (alerts := FALLBACKS & set(row["alerts"])):

@@ -10,6 +10,7 @@ import aiohttp
 import pytest
 
 from groundstation import control, web
+from groundstation.scene import Scene
 from groundstation.swarm import RefusedError, Swarm
 from onboard.errors import CoveyError
 from tests.groundstation.desks import Recorded, served, until
@@ -98,6 +99,19 @@ def test_hold_gets_through_to_a_script_and_stops_it_flying_on(server):
     swarm.send("identify")
     swarm.release()
     assert server.call("state")[1]["operator"] is None
+
+
+def test_a_mission_for_a_drone_that_is_not_in_the_fleet_is_not_flown_by_the_rest(server):
+    with pytest.raises(CoveyError, match="no drone 9"):
+        Swarm(url=server.url).fly("route.plan", to=[1, 9])
+
+
+def test_a_wait_names_a_drone_that_the_station_has_forgotten(server, monkeypatch):
+    swarm = Swarm(url=server.url)
+    monkeypatch.setattr(swarm, "send", lambda *_, **__: {"id": 1, "command": "turn", "answers": {"2": "accepted"}})
+    monkeypatch.setattr(server.world.desk, "state", lambda: Scene(swarm.fleet).view(0, {}))
+    with pytest.raises(CoveyError, match="turn did not finish: drone 2 is unheard"):
+        swarm.turn(90)
 
 
 def test_a_stream_that_ends_stops_its_steering_and_gives_up_control(server, monkeypatch):
