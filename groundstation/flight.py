@@ -3,13 +3,13 @@
 import contextlib
 import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from groundstation.recording import APPLICATION, FORMAT, SUFFIX, UPGRADE
+from groundstation.recording import APPLICATION, FORMAT, STAMPED, SUFFIX, UPGRADE
 from groundstation.samples import RADIO, Sample
 from groundstation.scene import Row, Scene
 from groundstation.tickets import KEPT
@@ -69,11 +69,13 @@ class Flight:
         query = "SELECT * FROM samples WHERE drone = ? AND stamp <= ? ORDER BY stamp DESC LIMIT 1"
         return {i: Sample(*row) for i in self.fleet.ids for row in self.db.execute(query, (i, stamp))}
 
-    def orders(self, skip: tuple[str, str] = ("steer", "load")) -> list[Given]:
+    def orders(self, skip: Sequence[str] = ("steer", "load")) -> list[Given]:
+        """Oldest first, without those named in `skip`, and without reports of a target."""
         answers: dict[int, dict[int, str]] = {}
         for stamp, drone, answer in self.db.execute("SELECT stamp, drone, answer FROM answers"):
             answers.setdefault(stamp, {})[drone] = answer
-        given, query = [], "SELECT name, operator, body FROM orders WHERE name NOT IN (?, ?, 'target') ORDER BY stamp"
+        given, marks = [], ", ?" * len(skip)
+        query = f"SELECT name, operator, body FROM orders WHERE name NOT IN ('target'{marks}) ORDER BY stamp"
         for name, operator, body in self.db.execute(query, skip):
             order = msgspec.json.decode(body, type=Order)
             heard = answers.get(order.id, {})
@@ -82,7 +84,7 @@ class Flight:
 
     def states(self, stamps: list[int]) -> Iterator[Row]:
         """What the page shows at each of the rising `stamps`."""
-        scene, waiting = Scene(self.fleet), self.orders(skip=("steer", ""))[::-1]
+        scene, waiting = Scene(self.fleet), self.orders(skip=["steer"])[::-1]
         shown: list[Row] = []
         for stamp in stamps:
             while waiting and waiting[-1].order.id <= stamp:
@@ -108,9 +110,9 @@ def opened(path: Path, write: bool = False) -> Iterator[Flight]:
 
 
 def latest(path: Path) -> Path:
-    """A folder stands for its newest recording."""
+    """A folder stands for its newest recording, by the time in its name. One that was renamed counts as older."""
     if not path.is_dir():
         return path
-    if not (found := sorted(path.glob("*" + SUFFIX))):
+    if not (found := list(path.glob("*" + SUFFIX))):
         raise CoveyError(f"{path}: it holds no recording; name a {SUFFIX} file that `covey station` wrote")
-    return found[-1]
+    return max(found, key=lambda file: (file.match(STAMPED), file))

@@ -24,6 +24,7 @@ from onboard.supervisor import Phase
 log = logging.getLogger(__name__)
 
 FORMAT, SUFFIX = 2, ".sqlite"
+STAMPED = f"????-??-??_*{SUFFIX}"  # the names that the station gives, which sort by time
 APPLICATION = int.from_bytes(b"Covy", "big")
 COMMIT_EVERY = 400  # ms
 BACKLOG = 100  # commits waiting for a slow disk, beyond which rows are dropped
@@ -145,7 +146,7 @@ class Recording:
 def _unfinished(folder: Path, flight: tuple[str, str], ids: list[int]) -> Path | None:
     """The newest recording, if it is recent, of this fleet, and last saw a drone in the air."""
     last = "SELECT phase FROM samples WHERE drone = ? ORDER BY stamp DESC LIMIT 1"
-    for path in sorted(folder.glob("[0-9]*" + SUFFIX))[-1:]:
+    for path in sorted(folder.glob(STAMPED))[-1:]:
         written = max(file.stat().st_mtime for file in (path, Path(f"{path}-wal")) if file.exists())
         with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
             aloft = any(phase > Phase.CLEARING for drone in ids for (phase,) in db.execute(last, (drone,)))

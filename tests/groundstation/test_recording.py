@@ -71,6 +71,12 @@ def test_a_new_station_goes_on_only_with_a_flight_of_its_fleet_that_is_still_in_
     assert flight.latest(tmp_path) == path  # the stations that heard nothing left nothing
 
 
+def test_a_renamed_recording_does_not_hide_the_newest(tmp_path):
+    for name in "3-drones", "maiden", "2027-01-04_10-15-00.000001", "2027-01-05_09-00-00.000001":
+        (path := tmp_path / f"{name}.sqlite").touch()
+        assert flight.latest(tmp_path) == path
+
+
 def test_a_full_disk_is_shown_and_leaves_the_commands_working(tmp_path):
     world = Recorded(tmp_path, stock(2))
     world.desk.recording._db.execute("PRAGMA max_page_count = 1")
