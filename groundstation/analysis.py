@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from groundstation.flight import Flight
 from groundstation.samples import RADIO
@@ -71,7 +72,7 @@ class Analysis:
         offsets, groups = self.positions.copy(), np.zeros(shape, "i8")
         query = f"SELECT {', '.join(_COLUMNS.names or ())} FROM samples WHERE drone = ? AND stamp BETWEEN ? AND ?"
         last = flight.newest(self.end)
-        for i, drone in enumerate(self.fleet.ids):
+        for i, drone in enumerate(tqdm(self.fleet.ids, "Analysing", unit="drone", leave=False, disable=None)):
             rows = np.fromiter(flight.db.execute(query + " ORDER BY stamp", (drone, self.start, self.end)), _COLUMNS)
             self.tallies[drone] = Tally(battery=last[drone].battery if drone in last else -1)
             if len(rows):
@@ -92,7 +93,7 @@ class Analysis:
             "duration_s": round((self.end - self.start) / 1000, 1),
             "separation_m": self.fleet.safety.separation,
             "closest_m": None if np.isnan(closest) else round(float(closest), 2),
-            "formation_error_m": None if np.isnan(error) else round(float(error), 2),
+            "peak_formation_error_m": None if np.isnan(error) else round(float(error), 2),
             "link_gaps": len(self.gaps),
             "overruns": sum(len(tally.overruns) for tally in self.tallies.values()),
             "failsafes": len(self.failsafes),

@@ -13,6 +13,7 @@ import numpy as np
 import pymap3d
 from mcap.writer import Writer
 from pymavlink.dialects.v20 import common as mavlink
+from tqdm import tqdm
 
 from groundstation import foxglove
 from groundstation.flight import Flight
@@ -35,7 +36,8 @@ class Fix(NamedTuple):
 def _located(flight: Flight, drone: int | None = None) -> Iterator[tuple[Sample, Fix]]:
     """The samples that have a position, converted as onboard/site.py does."""
     site, samples = flight.fleet.site, (sample for sample in flight.samples(drone) if sample.phase != Phase.STARTING)
-    while batch := list(itertools.islice(samples, BATCH)):
+    shown = tqdm(samples, "Exporting", unit=" samples", unit_scale=True, leave=False, disable=None)
+    for batch in itertools.batched(shown, BATCH, strict=False):
         north, east, down = np.array([(s.north, s.east, s.down) for s in batch]).T
         latitude, longitude, _ = pymap3d.ned2geodetic(
             north, east, 0 * down, site.latitude, site.longitude, site.altitude
@@ -46,7 +48,7 @@ def _located(flight: Flight, drone: int | None = None) -> Iterator[tuple[Sample,
 
 def write_csv(flight: Flight, path: Path) -> int:
     """Every cell is a number or one of Covey's own names, so a spreadsheet finds no formula."""
-    count, orders = 0, [given.order for given in flight.orders(skip=("load", ""))]
+    count, orders = 0, [given.order for given in flight.orders(skip=["load"])]
     steers = [(o.id, o.expires, o.command.velocity) for o in reversed(orders) if isinstance(o.command, Steer)]
     until, steering = 0, (0.0, 0.0, 0.0)
     with path.open("w", newline="", encoding="utf-8") as file:

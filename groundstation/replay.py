@@ -44,9 +44,8 @@ def replay(path: Path, progress: Callable[[str], None] = lambda text: None) -> d
             newer = f"; it was recorded by Covey {header.software}" * (header.software != SOFTWARE)
             failure = f"{path}: the decisions differ from {seconds:.2f} s{newer}"
             break
-        if (
-            state := " ".join([Phase(tick.phase).name.lower(), *(Alert(tick.alerts) & ~Alert.AVOIDING).names()])
-        ) != shown:
+        state = " ".join([Phase(tick.phase).name.lower(), *(Alert(tick.alerts) & ~Alert.AVOIDING).names()])
+        if state != shown:
             events[f"{seconds:.2f} s"] = shown = state
         if count % round(120 / TICK) == 0:
             progress(f"{seconds:.0f} s replayed")

@@ -75,7 +75,7 @@ def _cards(analysis: Analysis, summary: dict[str, object]) -> str:
         ("Drones", summary["drones"], False),
         ("Duration", f"{minutes}:{seconds:02}", False),
         ("Closest pair", metres("closest_m"), (analysis.separation < analysis.fleet.safety.separation).any()),
-        ("Formation error", metres("formation_error_m"), False),
+        ("Peak formation error", metres("peak_formation_error_m"), False),
         ("Link gaps", summary["link_gaps"], False),
         ("Overruns", summary["overruns"], False),
         ("Failsafes", summary["failsafes"], bool(analysis.failsafes)),

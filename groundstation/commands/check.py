@@ -46,8 +46,10 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 def render(result: dict[str, Any]) -> str:
     lines = [cli.render({key: value for key, value in result.items() if key not in ("preflight", "written", "go")})]
     lines += [f"wrote drone {drone}: {name} = {value:g}" for drone, name, value in result.get("written", ())]
-    for row in result.get("preflight", ()):
-        lines.append(f"{chr(10) * (row is result['preflight'][0])}drone {row['id']:<3} {row['verdict'].upper()}")
+    if rows := result.get("preflight", ()):
+        lines.append("")
+    for row in rows:
+        lines.append(f"drone {row['id']:<3} {row['verdict'].upper()}")
         lines += [f"    {item['check']:<11} {item['reason']}: {item['fix']}" for item in row["problems"]]
         lines += [
             f"        {name:<17} {pair['is']:g} -> {pair['wanted']:g}" for name, pair in row["parameters"].items()

@@ -1,6 +1,8 @@
 import argparse
 from pathlib import Path
 
+from tqdm import tqdm
+
 from groundstation import flight
 from groundstation.cli import say
 from groundstation.commands.recorded import add_recording
@@ -30,7 +32,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
                 except CoveyError as error:
                     failures.append(str(error))
         before = merger.count()
-        for box in boxes:
+        for box in tqdm(boxes, "Merging", unit="box", leave=False, disable=None):
             try:
                 merger.merge(box)
                 merged += 1

@@ -27,7 +27,7 @@ def test_the_figures_agree_with_the_simulator(tmp_path):
     path, _, world = flown(tmp_path)
     analysis = analysed(path)
     assert analysis.summary()["closest_m"] == pytest.approx(nearest(np.array(world.track)).min(), abs=0.7)
-    assert analysis.summary()["formation_error_m"] >= world.operator.errors[0] > 0
+    assert analysis.summary()["peak_formation_error_m"] >= world.operator.errors[0] > 0
     assert sorted((gap.drone, round(gap.seconds), gap.filled) for gap in analysis.gaps) == [
         (i, 6, 0) for i in (1, 2, 3)
     ]
@@ -61,6 +61,12 @@ def test_the_report_is_one_file_in_which_text_stays_text(tmp_path, capsys):
         assert f"<h2>{title}" in page
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 4
     assert OPERATOR not in page and "&lt;script&gt;" in page
+
+
+def test_the_help_keeps_the_capitals_of_a_name(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["report", "--help"])
+    assert "Write one HTML file" in capsys.readouterr().out
 
 
 def test_a_flight_that_never_left_the_ground_is_reported_and_the_recording_is_never_overwritten(tmp_path, capsys):
