@@ -35,6 +35,7 @@ class Cargo:
         if sum(file.stat().st_size for file in named.values()) > MAX_BYTES:
             raise CoveyError(f"{path}: with its files and {EXTRAS}/ it is over {MAX_BYTES:,} bytes; remove some")
         self._files = {name: _encoded(file) for name, file in named.items()}
+        self._fingerprint = digest(self._files)[:8]  # once, since it is asked for each drone
         self.keys = keys.load_mesh_keys(self.folder)
 
     @property
@@ -44,7 +45,7 @@ class Cargo:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        return {"files": digest(self._files)[:8], "key": digest(self.contents[keys.MESH_FILE])[:8]}
+        return {"files": self._fingerprint, "key": digest(self.contents[keys.MESH_FILE])[:8]}
 
     def release(self, drone: int, software: str, checksums: list[str]) -> Release:
         marks = self.fingerprints
