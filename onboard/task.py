@@ -5,7 +5,7 @@ import numpy as np
 from onboard.behaviours import custom
 from onboard.behaviours.flocking.member import InFlock
 from onboard.behaviours.formation import InFormation
-from onboard.behaviours.goto import GoTo
+from onboard.behaviours.goto import ARRIVED, GoTo
 from onboard.behaviours.learned import Learner
 from onboard.behaviours.routes import Roadmap
 from onboard.behaviours.trajectory import Trajectory
@@ -15,7 +15,6 @@ from onboard.safety.guard import Want, stopping_point
 from onboard.supervisor import Event
 from onboard.vectors import LEVEL, VERTICAL, Array, to_planes
 
-ARRIVED = 0.3  # m
 JAMMED = 45.0  # s without gaining on home before it lands where it is; a jam can take 30 s to clear
 COURSE = 3.0  # s of a behaviour's velocity that the drone announces
 

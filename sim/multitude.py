@@ -15,7 +15,8 @@ from groundstation.template import fleet_text
 from onboard import fleetfile
 from onboard.airborne import hovering
 from onboard.behaviours.consensus import consensus
-from onboard.behaviours.formation import IN_SLOT, LEAD
+from onboard.behaviours.formation import LEAD
+from onboard.behaviours.goto import ARRIVED
 from onboard.behaviours.graph import Graph
 from onboard.errors import CoveyError
 from onboard.fleet import TICK, Fence
@@ -124,7 +125,7 @@ class Multitude:
         for _ in range(round(PATIENCE / TICK)):
             self.step(self.team.goto.want)
             yield
-            if (arrived := self.team.goto.left < IN_SLOT).all():
+            if (arrived := self.team.goto.left < ARRIVED).all():
                 return
         raise CoveyError(f"{(~arrived).sum()} drones had not arrived after {PATIENCE:g} s")
 

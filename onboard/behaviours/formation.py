@@ -4,7 +4,7 @@ import numpy as np
 
 from onboard.behaviours.consensus import consensus, network
 from onboard.behaviours.excitation import circling
-from onboard.behaviours.goto import GoTo
+from onboard.behaviours.goto import ARRIVED, GoTo
 from onboard.fleet import TICK, Fleet
 from onboard.mesh.frames import Frame
 from onboard.orders import Go, Order
@@ -12,7 +12,6 @@ from onboard.safety.guard import Want, stopping_point
 from onboard.safety.stopping import lead_point
 from onboard.vectors import LEVEL, Array, to_ned, to_planes
 
-IN_SLOT = 0.3  # m
 LEAD = 3.0  # s of its velocity that it announces as its course
 HELD_BACK = 0.5  # m/s between what it wants and what it flies, beyond which ξ is frozen
 SHARED = np.dtype(("<f4", (3, 3)))  # p, ξ and the velocity that p is moving at
@@ -33,7 +32,7 @@ class InFormation:
     def want(self, now: int, bodies: Array, frames: dict[int, Frame], steering: Array) -> Want:
         if not self.joined:
             want = self.approach.want(bodies)
-            self.joined = bool(self.approach.left[0] < IN_SLOT)
+            self.joined = bool(self.approach.left[0] < ARRIVED)
             if not self.joined:
                 return want
         self.state[:, 0] = lead_point(bodies) - self.approach.goals  # the lead point takes the lag out of the loop

@@ -7,6 +7,7 @@ from onboard.safety.guard import Want
 from onboard.safety.stopping import lead_point
 from onboard.vectors import LEVEL, Array, unit
 
+ARRIVED = 0.3  # m
 EASE = 1.0  # ticks over which the last of the speed is shed, so that the approach ends without chatter
 REROUTE = 4  # ticks between looks at the route, except near a turn
 PATIENCE = 10.0  # times the time to stop; a drone that gains no ground for this long reports its goal unreachable
@@ -47,7 +48,7 @@ class GoTo:
 
     def _watch(self, level: Array, left: Array, lost: Array) -> None:
         stride = np.maximum(level["margin"], level["speed"] * self.tick)
-        gained = (left < self.least - stride) | (left < stride)
+        gained = (left < self.least - stride) | (left < np.minimum(stride, ARRIVED))
         self.left, self.least = left, np.where(gained, left, self.least)
         self.stalled = np.where(gained, 0.0, self.stalled + self.tick)
         self.unreachable = lost | (self.stalled > PATIENCE * level["speed"] / level["accel"])

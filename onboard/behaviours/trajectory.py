@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from onboard.behaviours.goto import ARRIVED
 from onboard.behaviours.learned import Learner
 from onboard.safety.guard import Want
 from onboard.safety.stopping import lead_point
@@ -11,7 +12,6 @@ ROW = np.dtype(("<f4", 4))  # s, north, east, down
 MAX_ROWS = 5000
 GAIN = 1.0  # 1/s
 COURSE = 3.0  # s ahead that it announces
-ARRIVED = 0.3  # m
 
 
 class Trajectory:

@@ -69,6 +69,14 @@ def test_one_that_gave_way_is_not_shut_out_by_parked_ones(insists, monkeypatch):
     assert fly(team, 14)[1].all() == insists
 
 
+@pytest.mark.parametrize(("short", "unreachable"), [(0.2, False), (0.5, True)])
+def test_a_drone_held_just_short_of_its_goal_either_arrives_or_says_so(short, unreachable):
+    team = team_of([short], [0])
+    for _ in range(round(25 / TICK)):
+        team.goto.want(team.guard.bodies)
+    assert team.goto.unreachable[0] == unreachable
+
+
 def test_a_parked_agent_makes_room_for_one_that_it_hears():
     _, track = flown([(-25, 0, -10), (0, 0, -10)], [(25, 0, -10), (0, 0, -10)], 20)
     assert np.abs(track[:, 1, :2]).max() > 1  # twice what gusts and errors can do
