@@ -59,4 +59,4 @@ def _inspect(swarm: Swarm, write: bool) -> Table:
         for name, pair in before.get(row["id"], {}).items()
         if name not in row["parameters"] and reported({"drones": [row]})
     ]
-    return table | {"written": written}
+    return table | {"written": written, "rehearsal": swarm.fleet.rehearsal}

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+lazy from importlib.metadata import version
 
 from onboard.errors import CoveyError
 
@@ -55,6 +56,7 @@ def main(argv: list[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = argparse.ArgumentParser(prog="covey", description="Fly, simulate and monitor a swarm of drones.")
+    parser.add_argument("--version", action="version", version=version("covey") if "--version" in argv else "")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
@@ -69,7 +71,7 @@ def main(argv: list[str] | None = None) -> None:
     except CoveyError as error:
         sys.exit(f"covey: {error}")
     except OSError as error:
-        sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}")
+        sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}; check the path and its permissions")
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:
             raise

@@ -92,6 +92,10 @@ class Flight:
                 shown += [given.view()] * (given.name != "load")
             yield scene.view(stamp, self.newest(stamp)) | {"orders": shown[-KEPT:]}
 
+    def lives(self) -> set[str]:
+        """Each life of an agent that was heard, as it ends the name of its black box."""
+        return {life for (life,) in self.db.execute("SELECT life FROM lives")}
+
     def boxes(self) -> list[tuple[Any, ...]]:
         return self.db.execute("SELECT drone, name, software, ticks FROM boxes ORDER BY drone, name").fetchall()
 

@@ -25,7 +25,7 @@ SETTLE, RETRY = 1500, 5000  # ms on the ground before the first attempt, and bet
 def download(recording: Path, drone: Drone, keys: Keys, stop: threading.Event | None = None) -> list[Path]:
     """Copy that drone's boxes of this recording into a folder beside it, going on from what is already there."""
     with flight.opened(recording) as recorded:
-        lives = {life for (life,) in recorded.db.execute("SELECT life FROM lives WHERE drone = ?", (drone.id,))}
+        lives = recorded.lives()
         first, last = (time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(stamp / 1000)) for stamp in recorded.span(True))
     folder, (host, port) = recording.with_suffix(".boxes"), boxserver.address(drone)
     folder.mkdir(exist_ok=True)

@@ -50,7 +50,9 @@ class Merger:
                 break
             if (begun := stamp >= first) and len(rows) >= BATCH:
                 self._write(rows)
-        self._write(rows if begun else [])
+        if not begun:  # it is of another flight
+            return
+        self._write(rows)
         with self.flight.db as db:
             row = path.name, header.fleet.ids[header.node], header.software, count
             db.execute("INSERT OR REPLACE INTO boxes VALUES (?, ?, ?, ?)", row)

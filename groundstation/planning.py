@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from groundstation.missions.endurance import endurance_left
 from groundstation.station import Station, measured
-from groundstation.swarm import endurance_left
 from groundstation.worker import Worker
 from onboard.errors import CoveyError
 from onboard.fleet import Fleet, Metres

@@ -34,7 +34,10 @@ def write(flight: Flight, path: Path) -> dict[str, object]:
     """Returns the headline figures."""
     analysis = Analysis(flight)
     summary, began = analysis.summary(), datetime.fromtimestamp(analysis.start / 1000, UTC)
-    title, boxes = f"Flight of {began:%Y-%m-%d %H:%M:%S} UTC", flight.boxes()
+    title, boxes = (
+        f"{'Rehearsal' if flight.fleet.rehearsal else 'Flight'} of {began:%Y-%m-%d %H:%M:%S} UTC",
+        flight.boxes(),
+    )
     gaps = sorted(analysis.gaps, key=lambda gap: -gap.seconds)[:MAX_GAPS]
     parts = [
         f"{HEAD}<title>{title}</title><h1>{title}</h1>",
@@ -50,7 +53,7 @@ def write(flight: Flight, path: Path) -> dict[str, object]:
         "<h2>Drones that did not cooperate</h2>",
         table(["Time (s)", "Drone", "Reason", "Last seen (s)", "Seen by"], analysis.suspected),
         "<h2>Link gaps</h2>",
-        text(f"The station heard nothing for more than {GAP / 1000} s. At most the {MAX_GAPS} longest are listed."),
+        text(f"A gap is over {GAP / 1000} s in which a drone was unheard. At most the {MAX_GAPS} longest are listed."),
         table(
             ["Time (s)", "Drone", "Lasted (s)", "Filled from black boxes"],
             [(*gap[:3], f"{gap.filled:.0%}") for gap in sorted(gaps)],

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import gc
 import hmac
 import os
@@ -18,6 +19,7 @@ from groundstation.learning.vehicle.drift import approved
 from groundstation.recording import Recording
 from groundstation.station import Station
 from groundstation.swarm import address_file
+from onboard.errors import CoveyError
 from onboard.fleet import TICK, Fleet
 from onboard.keys import Keys
 from onboard.mesh.transport import READS_PER_NODE, Transport
@@ -54,15 +56,25 @@ def _token(keys: Keys, left: Path | None) -> str:
     return salt + hmac.new(keys.operator.private_bytes_raw(), f"token {salt}".encode(), "sha256").hexdigest()[:32]
 
 
+def _refuse_a_second(fleet_file: Path) -> None:
+    """Scripts would switch from one to the other, perhaps from a rehearsal to real aircraft."""
+    try:
+        with contextlib.suppress(FileNotFoundError), address_file(fleet_file).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise CoveyError(f"{fleet_file}: a station or a rehearsal is already running on it; stop that first") from None
+
+
 @contextlib.contextmanager
 def _advertised(path: Path, url: str) -> Iterator[None]:
     path.unlink(missing_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-        file.write(url)
-    try:
-        yield
-    finally:
-        path.unlink(missing_ok=True)
+        fcntl.flock(file, fcntl.LOCK_EX)  # the kernel frees it if the station is killed
+        print(url, end="", file=file, flush=True)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
 
 
 @contextlib.asynccontextmanager
@@ -70,6 +82,8 @@ async def serve(
     fleet: Fleet, keys: Keys, folder: Path, port: int, file: Path | None = None, host: str = web.LOOPBACK
 ) -> AsyncIterator[Service]:
     """`folder` takes the recording. Scripts find the station by its fleet `file`."""
+    if file:
+        _refuse_a_second(file)
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(web.listen(port, host))
         # A drone wants only the newest frames. The recording wants them all, even after a late tick.

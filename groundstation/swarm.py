@@ -28,11 +28,13 @@ from onboard.orders import Level
 from onboard.vectors import Array
 lazy from groundstation.learning.lessons import lessons
 lazy from groundstation.missions import prepare
+lazy from groundstation.missions.endurance import endurance_left
 
 log = logging.getLogger(__name__)
 
 POLL = 0.1  # s
 SILENT = 10.0  # s after which a wait gives up on a drone
+TELL = 5.0  # s after which a take-off says what it is waiting for
 UPLOADS = 4  # pieces in the air at once
 FALLBACKS = {"uncalibrated", "outside_samples"}  # alerts
 
@@ -65,6 +67,7 @@ class Swarm(Client):
     def take_off(self, height: float | None = None, to: Sequence[int] = (), override: Sequence[str] = ()) -> None:
         """Waits first for the preflight checks to pass, apart from those in `override`."""
         to, deadline = to or self.fleet.ids, time.monotonic() + self.patience
+        telling = time.monotonic() + TELL
         while problems := [
             f"drone {row['id']} {problem['check']}: {problem['reason']}"
             for row in self.get("preflight")["drones"]
@@ -73,6 +76,9 @@ class Swarm(Client):
         ]:
             if time.monotonic() > deadline:
                 raise CoveyError(f"no-go, {problems[0]}; `covey check` shows the fix")
+            if time.monotonic() > telling:
+                telling += 2 * TELL
+                log.warning("waiting to take off: %s", problems[0])
             time.sleep(POLL)
         reply = self.send("takeoff", to, height=height, override=override)
         self._wait(reply, lambda row: row["phase"] == "holding", ("clearing", "taking_off"))
@@ -132,13 +138,15 @@ class Swarm(Client):
         chosen = to or self._among("holding", "flying")
         rows = {i: row for i, row in self.drones.items() if i in chosen}
         if not rows or any(row["phase"] not in ("holding", "flying") for row in rows.values()):
-            raise CoveyError("a mission starts in the air; take off first")
+            raise CoveyError("a mission starts in the air; take off first, from the page or by `Swarm().take_off()`")
         positions = {i: np.array(row["position"]) for i, row in rows.items()}
         endurance = min(endurance_left(self.fleet, i, row["battery"]) for i, row in rows.items())
         mission = prepare(Path(path), self.fleet, positions, origin=origin, heading=heading, endurance=endurance)
         for note in mission.notes:
             log.warning("%s: %s", path, note)
+        log.info("Uploading")
         paths, loaded = mission.paths, self._upload(mission.paths)
+        log.info("Going to the start")
         self._move(self.send("place", points={i: path[0, 1:] for i, path in paths.items()}))
         try:
             reply = self.send("play", **loaded, ending=mission.ending, tracking=tracking)
@@ -146,6 +154,7 @@ class Swarm(Client):
             self.hold(list(paths))  # the others must not fly it without that drone
             raise
         seconds = max(path[-1, 0] for path in paths.values())
+        log.info("Flying for %.0f s, and then: %s", seconds, mission.ending)
         phases = "flying", "holding", "returning", "stopping", "landing"
         end = "holding" if mission.ending == "hold" else "ready"
         self._wait(reply, lambda row: row["phase"] == end, phases, seconds)
@@ -248,9 +257,3 @@ class Swarm(Client):
                     )
                     raise CoveyError(f"{reply['command']} did not finish: drone {row['id']} is {why}")
             time.sleep(POLL * bool(waiting))
-
-
-def endurance_left(fleet: Fleet, drone: int, battery: int) -> float:
-    """Seconds until its battery sends it home. A charge that is unknown counts as the least it may take off with."""
-    charge = battery if battery >= 0 else fleet.failsafe.battery_take_off
-    return fleet.airframe(fleet.ids.index(drone)).endurance * max(charge - fleet.failsafe.battery_return, 0) / 100

@@ -78,6 +78,8 @@ async def serve(
             return api.reply({"error": str(error), "confirm": error.code}, 409)
         except BusyError as error:
             return api.reply({"error": str(error)}, 423)
+        except msgspec.ValidationError as error:
+            return api.reply({"error": f"{error}; docs/station.md lists the fields and their values"}, 400)
         except (msgspec.DecodeError, UnicodeError, RecursionError, CoveyError) as error:
             return api.reply({"error": str(error)}, 400)
 

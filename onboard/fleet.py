@@ -146,6 +146,7 @@ class Fleet(Section, frozen=True):
     consensus: Consensus = field(default_factory=Consensus)
     airframes: dict[str, Airframe] = field(default_factory=lambda: {"default": Airframe()})
     tracking: Tracking = "ordinary"  # of missions and targets, unless the order chooses
+    rehearsal: bool = False  # `covey sitl` sets it, so that simulated drones cannot be taken for aircraft
 
     @property
     def ids(self) -> list[int]:
@@ -161,11 +162,16 @@ class Fleet(Section, frozen=True):
         """The behaviour, if it is the user's own: "file.py:Class", beside the fleet file."""
         return self.behaviour if ":" in (self.behaviour or "") else None
 
+    @property
+    def flown(self) -> dict[int, Airframe]:
+        """Each drone's airframe by its id, in file order."""
+        return {drone.id: self.airframes[drone.airframe] for drone in self.drones}
+
     def airframe(self, index: int) -> Airframe:
         return self.airframes[self.drones[index].airframe]
 
     def digest(self) -> bytes:
         """A fingerprint of everything that two nodes must agree on to trust each other's frames."""
-        airframes = [self.airframe(index) for index in range(len(self.drones))]
+        airframes = [*self.flown.values()]
         shared = self.site, self.ids, airframes, self.safety, self.failsafe, self.fence, self.consensus, self.behaviour
         return hashlib.blake2s(msgspec.json.encode(shared), digest_size=4).digest()

@@ -141,7 +141,7 @@ def _check_fence(fleet: Fleet) -> None:
                 )
     if len(Airspace(fence).edges) > MAX_CORNERS:
         raise CoveyError(f"fence: more than {MAX_CORNERS} edges in all; simplify the outlines")
-    keep = max(fleet.airframe(i).height_error for i in range(len(fleet.drones)))
+    keep = max(airframe.height_error for airframe in fleet.flown.values())
     heights = fleet.formation.height - np.append(slots(fleet.formation, len(fleet.drones))[:, 2], 0.0)
     if heights.min() < fence.floor + keep or heights.max() > fence.ceiling - keep:
         raise CoveyError(

@@ -100,8 +100,8 @@ def _on_loopback(fleet: Fleet, ports: list[int], real_px4: bool) -> Fleet:
                 )
             link = firmware.PX4_OFFBOARD + drone.id
         drones.append(replace(drone, address=f"127.0.0.1:{ports.pop()}", link=f"udp:127.0.0.1:{link}"))
-    safety = replace(fleet.safety, clock="system")
-    return replace(fleet, drones=tuple(drones), station=f"127.0.0.1:{ports.pop()}", broadcast=None, safety=safety)
+    fleet = replace(fleet, safety=replace(fleet.safety, clock="system"), rehearsal=True)
+    return replace(fleet, drones=tuple(drones), station=f"127.0.0.1:{ports.pop()}", broadcast=None)
 
 
 def _without_none(value: Any) -> Any:
@@ -153,7 +153,7 @@ async def rehearse(fleet: Fleet, setup: Setup) -> AsyncIterator[Rehearsal]:
         await listen(truth_port, rehearsal.truth)
         for sender, inlet in enumerate(inlets):
             await listen(inlet, Inlet(hub, sender))
-        kinds = [fleet.airframe(index).autopilot for index in range(count)]
+        kinds = [airframe.autopilot for airframe in fleet.flown.values()]
         if simulated := [drone for drone, kind in zip(fleet.ids, kinds, strict=True) if kind not in real]:
             command = sys.executable, "-m", "sim.autopilot.fleet", folder / "fleet-0.toml", truth_port, *simulated
             processes.start("autopilots", command)

@@ -14,7 +14,7 @@ class Sky:
     def __init__(self, fleet: Fleet, starts: Array, goals: Array, conditions: Conditions, seed: int) -> None:
         """`starts` and `goals` are (n, 3). Errors reach the bounds that the fleet states."""
         count, rng = len(starts), np.random.default_rng(seed)
-        airframes = [fleet.airframe(index) for index in range(count)]
+        airframes = [*fleet.flown.values()]
         self.fleet, self.now, self.craft = fleet, 0.0, ArduCopter(to_planes(starts), airframes)
         self.radio = Radio(count + 1, conditions, rng)  # the last node is the station's, if a caller runs one
         self.clocks = rng.uniform(-1, 1, count) * fleet.safety.clock_error

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict[str, object]:
     fleet, folder = fleetfile.load(args.fleet), args.fleet.parent / FOLDER
     models, text = _models(args.fit, fleet, args.drone), editing.read(args.fleet)
-    stated = {drone: fleet.airframe(index) for index, drone in enumerate(fleet.ids)}
+    stated = fleet.flown
     proposals = {i: propose(model, stated[i], (a for j, a in stated.items() if j != i)) for i, model in models.items()}
     with naming(f"{args.fleet} is unchanged, since it would not be valid"):
         after = edited(text, {i: proposal.airframe for i, proposal in proposals.items()})

@@ -25,6 +25,6 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         say("Reading and uploading.")
         counts = swarm.learn(args.log, args.to, args.frame, column_names(args))
         return {"samples": {str(drone): count for drone, count in counts.items()}}
-    say("Flying for half a minute. Ctrl-C makes the drones hold.")
+    say("Flying for half a minute.")
     with holding_on_interrupt(swarm):
         return {"calibrated": swarm.calibrate(args.radius, args.to)}

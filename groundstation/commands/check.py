@@ -39,17 +39,20 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if not table["heard"] and _on_the_bench(fleet):
         return result | {"aircraft": "none running, so only the file was checked"}
     grounded = [row["id"] for row in table["drones"] if row["verdict"] == "no-go"]
-    verdict = {"go": table["go"], "preflight": table["drones"], "written": table["written"]}
+    verdict = {"preflight": table["drones"]} | {key: table[key] for key in ("go", "written", "rehearsal")}
     return result | verdict | ({"failure": f"no-go for drones {grounded}"} if grounded else {})
 
 
 def render(result: dict[str, Any]) -> str:
-    lines = [cli.render({key: value for key, value in result.items() if key not in ("preflight", "written", "go")})]
+    apart = "preflight", "written", "go", "rehearsal"
+    lines = [cli.render({key: value for key, value in result.items() if key not in apart})]
     lines += [f"wrote drone {drone}: {name} = {value:g}" for drone, name, value in result.get("written", ())]
     if rows := result.get("preflight", ()):
         lines.append("")
     for row in rows:
-        lines.append(f"drone {row['id']:<3} {row['verdict'].upper()}")
+        lines.append(
+            f"drone {row['id']:<3} {row['verdict'].upper()}{' (simulated by covey sitl)' * result['rehearsal']}"
+        )
         lines += [f"    {item['check']:<11} {item['reason']}: {item['fix']}" for item in row["problems"]]
         lines += [
             f"        {name:<17} {pair['is']:g} -> {pair['wanted']:g}" for name, pair in row["parameters"].items()

@@ -111,7 +111,7 @@ def _stated(file: Path | None, log: tracks.Log) -> tuple[dict[int, Airframe], st
     if not file and not FLEET.is_file():
         return {}, "a fleet file's defaults"
     fleet = fleetfile.load(file or FLEET)
-    stated = {drone: fleet.airframe(index) for index, drone in enumerate(fleet.ids)}
+    stated = fleet.flown
     strangers = any(track.id not in stated for track in log.tracks)
     return stated, f"{file or FLEET}" + ", or the defaults for a drone that is not in it" * strangers
 

@@ -1,5 +1,6 @@
 import argparse
 import contextlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
@@ -17,10 +18,12 @@ def add_drones(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def holding_on_interrupt(swarm: Swarm) -> Iterator[None]:
+    say(f"{'Rehearsing with simulated drones. ' * swarm.fleet.rehearsal}Ctrl-C makes the drones hold.")
     try:
         yield
     except KeyboardInterrupt:
         swarm.hold()
+        say("The drones hold.")
         raise
 
 
@@ -33,6 +36,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, object]:
     swarm = Swarm(args.fleet)
-    say("Checking, uploading and flying. Ctrl-C makes the drones hold.")
+    logging.basicConfig(format="%(message)s", level=logging.INFO)
     with holding_on_interrupt(swarm):
         return swarm.fly(args.mission, tuple(args.origin), args.heading, args.to, args.tracking)

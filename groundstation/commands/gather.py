@@ -9,6 +9,7 @@ from groundstation.commands.recorded import add_recording
 from groundstation.gather import download
 from groundstation.merge import Merger
 from onboard import fleetfile
+from onboard.blackbox import SUFFIX
 from onboard.errors import CoveyError
 from onboard.keys import Keys
 
@@ -23,7 +24,11 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     path, boxes, failures = flight.latest(args.recording), list(args.boxes), []
     with flight.opened(path, write=True) as recorded:
         merger, merged = Merger(recorded), 0
-        if not boxes:
+        if not boxes and recorded.fleet.rehearsal:
+            boxes = [
+                box for life in sorted(recorded.lives()) for box in path.parent.glob(f"black-boxes/*{life}{SUFFIX}")
+            ]
+        elif not boxes:
             fleet, keys = fleetfile.load(args.fleet), Keys.load(args.fleet.parent)
             for drone in fleet.drones:
                 say(f"Copying from drone {drone.id}")

@@ -6,10 +6,10 @@ import numpy as np
 from groundstation.cli import between
 from groundstation.commands.init import add_fleet_file
 from groundstation.missions import editing, plan, poly, prepare, text, zones
+from groundstation.missions.endurance import endurance_left
 from groundstation.missions.places import REACH
 from groundstation.missions.route import MAX_SECONDS
 from groundstation.moves import assign
-from groundstation.swarm import endurance_left
 from onboard import fleetfile
 from onboard.behaviours.shapes import slots
 from onboard.errors import CoveyError, naming

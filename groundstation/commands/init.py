@@ -15,13 +15,19 @@ def add_fleet_size(parser: argparse.ArgumentParser, drones: int | None = 8, most
 
 
 def add_fleet_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("fleet", type=Path, nargs="?", default=Path("fleet.toml"), help="default: fleet.toml")
+    parser.add_argument("fleet", type=Path, nargs="?", default=argparse.SUPPRESS, help="default: fleet.toml")
+    parser.add_argument("--fleet", type=Path, default=Path("fleet.toml"), help="the same")
+
+
+def number(text: str) -> float:
+    """A place copied from a map has commas."""
+    return float(text.removesuffix(","))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_fleet_file(parser)
     add_fleet_size(parser)
-    parser.add_argument("--site", type=float, nargs=3, metavar=("LATITUDE", "LONGITUDE", "ALTITUDE"))
+    parser.add_argument("--site", type=number, nargs=3, metavar=("LATITUDE", "LONGITUDE", "ALTITUDE"))
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:

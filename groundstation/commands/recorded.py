@@ -29,4 +29,6 @@ def output(chosen: Path | None, recording: Path, suffix: str) -> Path:
     path = chosen or recording.with_suffix(suffix)
     if path.exists() and recording.exists() and path.samefile(recording):
         raise CoveyError(f"{path}: that is the recording itself; name another file with --output")
+    if path.is_file() and path.stat().st_size and path.suffix.lower() != suffix:  # such as a key, or the fleet file
+        raise CoveyError(f"{path}: it exists, and is not a {suffix} file; name another with --output")
     return path

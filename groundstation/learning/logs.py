@@ -24,7 +24,8 @@ _COLUMNS = [name for name in Sample._fields if name not in ("deaf", "suspects")]
 
 def read(path: Path, frame: str = "enu", names: Mapping[str, str] | None = None) -> Log:
     """`frame` and `names` are for a CSV: what x, y and z mean, and the column that plays each named part."""
-    path = flight.latest(path)
+    if not (path := flight.latest(path)).exists():
+        raise CoveyError(f"{path}: no such file or folder; name a log, or record a flight first")
     if path.suffix.lower() == recording.SUFFIX:
         with flight.opened(path) as recorded:
             return of_flight(recorded)
@@ -38,7 +39,7 @@ def read(path: Path, frame: str = "enu", names: Mapping[str, str] | None = None)
 
 
 def of_flight(recorded: flight.Flight) -> Log:
-    orders = [given.order for given in recorded.orders(skip=("load", ""))]
+    orders = [given.order for given in recorded.orders(skip=["load"])]
     return of_samples(recorded.path.name, recorded.fleet, recorded.samples(), orders)
 
 
@@ -73,10 +74,10 @@ def of_samples(name: str, fleet: Fleet, samples: Iterable[Sample], orders: Itera
     steered = np.array(steers, float).reshape(-1, 5)
     began, ends = (steered[:, :2].T - start) / 1000
     return Log(
-        name,
+        name + " (a rehearsal)" * fleet.rehearsal,
         tuple(tracks),
         expiring(began, steered[:, 2:], ends, 0.0) if steers else None,
         tuple((float(o.id - start) / 1000, o) for o in given if not isinstance(o.command, Steer)),
         tuple(fleet.consensus.accessible or fleet.ids),
-        {i: fleet.airframe(index) for index, i in enumerate(fleet.ids)},
+        fleet.flown,
     )

@@ -1,4 +1,4 @@
-"""The flying that comes before and after a mission's paths."""
+"""What a battery must allow for: the flying that comes before and after a mission's paths, and what it has left."""
 
 import functools
 
@@ -46,3 +46,9 @@ def overheads(
             goal = "to its start" if np.isinf(before) else "home"
             raise CoveyError(f"drone {drone.id}: the fence leaves no way {goal}; move the mission, or open the fence")
     return before, after
+
+
+def endurance_left(fleet: Fleet, drone: int, battery: int) -> float:
+    """Seconds until its battery sends it home. A charge that is unknown counts as the least it may take off with."""
+    charge = battery if battery >= 0 else fleet.failsafe.battery_take_off
+    return fleet.airframe(fleet.ids.index(drone)).endurance * max(charge - fleet.failsafe.battery_return, 0) / 100

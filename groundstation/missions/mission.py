@@ -83,6 +83,7 @@ def prepare(
     fleet = replace(fleet, drones=tuple(drone for drone in fleet.drones if drone.id in positions))
     here, suffix = np.array([positions[drone] for drone in fleet.ids], float), path.suffix.lower()
     with naming(path):
+        path.stat()  # a mistyped name is missing, not of the wrong kind
         if suffix in (".zip", ".csv") or path.is_dir():
             draft = _show(skybrush.read(path, len(here)), fleet, here, origin, heading)
         elif suffix not in (".plan", ".waypoints"):

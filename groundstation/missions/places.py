@@ -20,7 +20,7 @@ def place(site: Site, latitude: float, longitude: float) -> tuple[float, float]:
     if math.hypot(*pymap3d.geodetic2ned(latitude, longitude, 0, site.latitude, site.longitude, 0)) > REACH:
         raise CoveyError(
             f"{latitude}, {longitude} is more than {REACH / 1000:g} km from the site at {site.latitude}, "
-            f"{site.longitude}; put latitude first, or correct [site] in the fleet file"
+            f"{site.longitude}; draw it at your site, put latitude first, or correct [site] in the fleet file"
         )
     north, east, _ = to_site(site, latitude, longitude, site.altitude).tolist()
     return round(north, 2) + 0.0, round(east, 2) + 0.0  # adding zero turns −0.0 into 0.0

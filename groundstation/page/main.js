@@ -90,6 +90,7 @@ function refresh() {
     showBoxes(history.state.boxes);
   }
   if (!view.history.state) return;
+  byId("rehearsal").hidden = !view.fleet.rehearsal;
   showFleet(view);
   showFigures(view);
   showOrders(view.history.state);

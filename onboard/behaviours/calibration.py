@@ -24,7 +24,7 @@ TURN = cmath.exp(2.7j)  # from one dash's goal to the next
 
 def pattern(fleet: Fleet, radius: float) -> Array:
     """Horizontal offsets within `radius`, one for each tick, from rest to rest. Every drone gets the same ones."""
-    airframes, rng = [fleet.airframe(index) for index in range(len(fleet.drones))], random.Random(0)
+    airframes, rng = fleet.flown.values(), random.Random(0)
     speed = PACE * min(airframe.max_speed for airframe in airframes)
     accel = PACE * HEADROOM * min(airframe.max_accel for airframe in airframes)
     here, velocity, shake, goal, velocities = 0j, 0j, 0j, 0.95 * radius + 0j, [0j]

@@ -41,7 +41,7 @@ def network(fleet: Fleet, ids: Sequence[int], offsets: Array) -> Array:
     if cut_off := [drone for drone, hops in zip(ids, graph.hops([0]), strict=True) if np.isinf(hops)]:
         fix = "raise consensus.range" if settings.graph == "distance" else "add to consensus.edges"
         raise CoveyError(f"consensus.graph: no path joins drone {ids[0]} to {cut_off}, so the swarm would split; {fix}")
-    lag = max(airframe.max_accel / airframe.max_jerk for airframe in map(fleet.airframe, range(len(fleet.drones))))
+    lag = max(airframe.max_accel / airframe.max_jerk for airframe in fleet.flown.values())
     timing = {"lag": lag, "delay": fleet.safety.link_delay, "step": TICK}
     if settings.gain is None:
         # Agents use their lead points, which cancel the lag. Half is kept, for the acceleration limit acts like one.

@@ -1,8 +1,10 @@
 import argparse
 import asyncio
 import contextlib
+import itertools
 from pathlib import Path
 
+from groundstation import views
 from groundstation.cli import between, say
 from groundstation.commands.init import add_fleet_file
 from groundstation.commands.station import add_model, add_station, announce
@@ -50,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     fleet, real = fleetfile.load(args.fleet), binaries(args)
     learned = args.model and model.load(args.model)
-    if unused := set(real) - {fleet.airframe(index).autopilot for index in range(len(fleet.drones))}:
+    if unused := set(real) - {airframe.autopilot for airframe in fleet.flown.values()}:
         raise CoveyError(f'{args.fleet}: no drone uses --{min(unused)}; set autopilot = "{min(unused)}" in an airframe')
 
     async def main() -> None:
@@ -58,7 +60,10 @@ def run(args: argparse.Namespace) -> None:
             rehearsal.service.foresight.adopt(learned)
             announce(rehearsal.service, args)
             say("Ctrl-C stops everything.")
-            await rehearsal.service.run(rehearsal.watch())
+            service, watch = rehearsal.service, rehearsal.watch()
+            await service.run(itertools.takewhile(lambda _: not views.preflight(service.station)["go"], watch))
+            say("Every drone is ready. Take off from the page, or from a script.")
+            await service.run(watch)
 
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(main())

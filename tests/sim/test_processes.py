@@ -69,9 +69,13 @@ def test_the_demo_lands_every_drone_and_prints_only_its_result(tmp_path):
 def test_the_example_script_flies_and_its_black_boxes_replay(tmp_path):
     covey(tmp_path, "init", "--drones", "3")
     with sitl(tmp_path, "--fault", "loss=0.2"):
-        assert covey(tmp_path, "check", "--json")["go"]
+        assert "drone 3   GO (simulated" in covey(tmp_path, "check", "--fleet", "fleet.toml")
+        assert "already running" in covey(tmp_path, "station", "--headless", "--port", "0", status=1)
         script = subprocess.run([sys.executable, EXAMPLES / "square.py"], cwd=tmp_path, capture_output=True, text=True)
         assert script.stdout == "{1: 'ready', 2: 'ready', 3: 'ready'}\n", script.stderr
+    assert covey(tmp_path, "gather", "--json")["black_boxes"] >= 3
+    assert "<h1>Rehearsal of" in (tmp_path / covey(tmp_path, "report", "--json")["report"]).read_text()
+    assert "is not a .html file" in covey(tmp_path, "report", "-o", "operator.key", status=1)
     result = covey(tmp_path, "replay", "--json", str(min(tmp_path.glob("flights/black-boxes/*.box"))))
     assert result["identical"]
     assert any(event.startswith("returning") for event in result["events"].values())
@@ -154,6 +158,9 @@ def test_check_warns_of_a_fleet_too_large_for_its_radio(tmp_path, top, warned):
     [
         (["init"], "already exists"),
         (["init", "other.toml", "--site", "91", "0", "0"], "site.latitude"),
+        (["init", "other.toml", "--site", "91,", "0,", "0"], "site.latitude"),
+        (["import", "mine.pln"], "No such file"),
+        (["fit"], "record a flight first"),
         (["check", "missing.toml"], "`covey init` writes"),
         (["fly", "x.plan"], "no station is running"),
         (["replay", "fleet.toml"], "not a black box"),

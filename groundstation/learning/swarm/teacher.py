@@ -128,7 +128,7 @@ def learn(path: Path, folder: Path | None, given: Model | None) -> Lesson:
     with flight.opened(path) as recorded:
         last = recorded.span()[1]
         recent = recorded.db.execute("SELECT * FROM samples WHERE stamp BETWEEN ? AND ?", (last - MEMORY, last))
-        orders = [each.order for each in recorded.orders(skip=("load", ""))]
+        orders = [each.order for each in recorded.orders(skip=["load"])]
         flown = logs.of_samples(path.name, recorded.fleet, itertools.starmap(Sample, recent), orders)
     found = study(flown, say=log.debug, curve=bool(folder))
     if folder:

@@ -37,7 +37,7 @@ def edited(text: str, bounds: Mapping[int, Airframe]) -> str:
 
 
 def _airframes(fleet: Fleet) -> list[Airframe]:
-    return [fleet.airframe(index) for index in range(len(fleet.drones))]
+    return [*fleet.flown.values()]
 
 
 def _place(document: Any, fleet: Fleet, wanted: list[Airframe]) -> None:

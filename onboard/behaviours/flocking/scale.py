@@ -51,4 +51,4 @@ def chosen(fleet: Fleet, spacing: float | None = None, speed: float | None = Non
 
 
 def _least(fleet: Fleet, limit: str) -> float:
-    return min(float(getattr(fleet.airframes[drone.airframe], limit)) for drone in fleet.drones)
+    return min(float(getattr(airframe, limit)) for airframe in fleet.flown.values())
