@@ -34,10 +34,8 @@ def write(flight: Flight, path: Path) -> dict[str, object]:
     """Returns the headline figures."""
     analysis = Analysis(flight)
     summary, began = analysis.summary(), datetime.fromtimestamp(analysis.start / 1000, UTC)
-    title, boxes = (
-        f"{'Rehearsal' if flight.fleet.rehearsal else 'Flight'} of {began:%Y-%m-%d %H:%M:%S} UTC",
-        flight.boxes(),
-    )
+    title = f"{'Rehearsal' if flight.fleet.rehearsal else 'Flight'} of {began:%Y-%m-%d %H:%M:%S} UTC"
+    boxes = flight.boxes()
     gaps = sorted(analysis.gaps, key=lambda gap: -gap.seconds)[:MAX_GAPS]
     parts = [
         f"{HEAD}<title>{title}</title><h1>{title}</h1>",

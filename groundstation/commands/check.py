@@ -50,9 +50,7 @@ def render(result: dict[str, Any]) -> str:
     if rows := result.get("preflight", ()):
         lines.append("")
     for row in rows:
-        lines.append(
-            f"drone {row['id']:<3} {row['verdict'].upper()}{' (simulated by covey sitl)' * result['rehearsal']}"
-        )
+        lines.append(f"drone {row['id']:<3} {row['verdict'].upper()}" + " (simulated)" * result["rehearsal"])
         lines += [f"    {item['check']:<11} {item['reason']}: {item['fix']}" for item in row["problems"]]
         lines += [
             f"        {name:<17} {pair['is']:g} -> {pair['wanted']:g}" for name, pair in row["parameters"].items()

@@ -95,6 +95,8 @@ def render(result: dict[str, Any]) -> str:
 
 def _read(path: Path, args: argparse.Namespace) -> tracks.Log:
     names = column_names(args)
+    with naming(path, "name a log, or record a flight first"):
+        path.stat()
     say(f"Reading {path}")
     log = logs.read(path, args.frame, names)
     if not args.between:

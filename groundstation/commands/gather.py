@@ -25,9 +25,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     with flight.opened(path, write=True) as recorded:
         merger, merged = Merger(recorded), 0
         if not boxes and recorded.fleet.rehearsal:
-            boxes = [
-                box for life in sorted(recorded.lives()) for box in path.parent.glob(f"black-boxes/*{life}{SUFFIX}")
-            ]
+            lives = recorded.lives()
+            boxes = [box for box in sorted(path.parent.glob(f"black-boxes/*{SUFFIX}")) if box.stem[-6:] in lives]
         elif not boxes:
             fleet, keys = fleetfile.load(args.fleet), Keys.load(args.fleet.parent)
             for drone in fleet.drones:

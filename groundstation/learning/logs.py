@@ -24,8 +24,7 @@ _COLUMNS = [name for name in Sample._fields if name not in ("deaf", "suspects")]
 
 def read(path: Path, frame: str = "enu", names: Mapping[str, str] | None = None) -> Log:
     """`frame` and `names` are for a CSV: what x, y and z mean, and the column that plays each named part."""
-    if not (path := flight.latest(path)).exists():
-        raise CoveyError(f"{path}: no such file or folder; name a log, or record a flight first")
+    path = flight.latest(path)
     if path.suffix.lower() == recording.SUFFIX:
         with flight.opened(path) as recorded:
             return of_flight(recorded)
