@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.optimize import linear_sum_assignment
+lazy from scipy.optimize import linear_sum_assignment
 
 from groundstation.requests import Flock, Form, GoTo, Move, Place, Turn
 from onboard import orders

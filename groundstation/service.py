@@ -12,6 +12,8 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
 
+import scipy.optimize  # noqa: F401  # `moves` loads it lazily, which would hold up the tick of the first move
+
 from groundstation import web
 from groundstation.desk import Desk
 from groundstation.gather import Gatherer

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist
+lazy from scipy.spatial.distance import pdist
 
 from groundstation.missions.limits import Where, slowest
 from groundstation.missions.paths import at, speeds
