@@ -17,7 +17,7 @@ WIRE_ROUNDING = 0.005  # m; float32 at the 50 km limit of the site frame
 
 class Regions:
     def __init__(self, fleet: Fleet) -> None:
-        self.kinds = np.array([body_of(airframe) for airframe in fleet.flown.values()])
+        self.kinds = np.array([body_of(fleet.airframe(index)) for index in range(len(fleet.drones))])
         self.separation = np.array([fleet.safety.separation, fleet.safety.stacking or 0.0])
         self._burden = burdens(self.kinds["accel"][:, LEVEL])
 
