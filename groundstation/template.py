@@ -68,7 +68,8 @@ def fleet_text(autopilots: Sequence[str], site: Site = SITE) -> str:
     airframes = {
         name: Airframe(autopilot="px4" if name == "px4" else "ardupilot", position_error=1.0) for name in kinds
     }
-    sample = Fleet(FORMAT, site, tuple(Drone(1, "", airframe=name) for name in kinds), airframes=airframes)
+    one_of_each = tuple(Drone(i, "", airframe=name) for i, name in enumerate(kinds, 1))
+    sample = Fleet(FORMAT, site, one_of_each, airframes=airframes)
     spacing, columns = math.ceil(smallest_spacing(sample)[0] + 0.5), math.ceil(math.sqrt(count))
     text = HEAD.format(
         format=FORMAT,
