@@ -152,6 +152,8 @@ class Agent:
                 group = task.group if task.formation or task.trajectory else 0  # these keep in step by themselves
                 mates = [i for i, frame in frames if frame.status and frame.status.formation == group] if group else []
                 traffic = self.regions.traffic(self.node, self.stamp, mates)
+                if task.goto and leased and phase != Phase.HOLDING:
+                    task.goto.look_round(self.stamp, self.body[LEVEL], traffic.plans, guard.berth)
                 if wary:
                     traffic = self.suspicion.heeded(self.stamp, traffic, self.regions.peers(self.node), tracks)
         except Exception as error:  # a behaviour is not trusted, not even to return

@@ -1,5 +1,7 @@
 """Fence zones as edges. The gate keeps clear of an edge exactly as it does of a peer that cannot move."""
 
+import copy
+
 import numpy as np
 
 from onboard.fleet import Airframe, Fence, Zone
@@ -40,6 +42,13 @@ class Airspace:
         level = self.edges[:, LEVEL]
         level["position"], level["edge"], level["margin"] = self.start, self.span, self.margin
         self.edges["margin"][:, VERTICAL] = UNSTACKABLE
+
+    def about(self, point: Array, edges: int, centres: Array, radii: Array) -> "Airspace":
+        """For routes only: that many of the edges nearest to `point`, and these discs as well."""
+        local, near = copy.copy(self), self.room(point).argsort()[:edges]
+        local.start, local.span = np.append(self.start[near], centres), np.append(self.span[near], 0 * centres)
+        local.margin = np.append(self.margin[near], radii)
+        return local
 
     def room(self, points: Array) -> Array:
         """Metres from each horizontal point to each edge's margin, as (..., edges)."""

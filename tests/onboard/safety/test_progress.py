@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from groundstation import requests
 from onboard.airborne import fleet_of
+from onboard.behaviours import goto
 from onboard.fleet import TICK, Airframe, Fence, Safety, Zone
 from onboard.safety import barrier, guard, patience
 from onboard.supervisor import Alert
@@ -11,6 +13,7 @@ from onboard.vectors import to_planes
 from sim.radio import Conditions
 from sim.sky import Sky
 from sim.team import Team
+from tests.support import Flight, stock
 from tests.teams import AIRFRAME, MARGIN, SEPARATION, box, closest, fly, team_of, unplanned, unprotected
 
 
@@ -75,6 +78,19 @@ def test_a_drone_held_just_short_of_its_goal_either_arrives_or_says_so(short, un
     for _ in range(round(25 / TICK)):
         team.goto.want(team.guard.bodies)
     assert team.goto.unreachable[0] == unreachable
+
+
+@pytest.mark.parametrize("looks_round", [True, False])
+def test_a_drone_backs_out_of_a_pocket_of_drones_that_hold(looks_round, monkeypatch):
+    if not looks_round:
+        monkeypatch.setattr(goto, "STUCK", np.inf)
+    flight = Flight(stock(4)).airborne()
+    places = {1: (10, 1, -6), 2: (20, -7, -6), 3: (24, 0, -6), 4: (20, 7, -6)}
+    flight.play(flight.operator.move("lining up", requests.Place(points=places)))
+    flight.ask(requests.Hold())
+    flight.ask(requests.Place(points={1: (36, 0, -6)}))
+    flight.run(30)
+    assert (flight.truth[0, 0] > 34) == looks_round
 
 
 def test_a_parked_agent_makes_room_for_one_that_it_hears():
