@@ -71,7 +71,8 @@ def main(argv: list[str] | None = None) -> None:
     except CoveyError as error:
         sys.exit(f"covey: {error}")
     except OSError as error:
-        sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}; check the path and its permissions")
+        fix = "; check the path and its permissions" * bool(error.filename)
+        sys.exit(f"covey: {error.filename or 'error'}: {error.strerror or error}{fix}")
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:
             raise

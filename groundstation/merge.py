@@ -23,10 +23,10 @@ class Merger:
     def count(self) -> int:
         return int(self.flight.db.execute("SELECT count(*) FROM samples WHERE source > 0").fetchone()[0])
 
-    def merge(self, path: Path) -> None:
+    def merge(self, path: Path) -> bool:
         """Add the drone's own ticks, and the frames that it heard from its peers, wherever the radio brought none.
 
-        A flight that began before the recording, or ended after it, is taken whole.
+        A flight that began before the recording, or ended after it, is taken whole. False if it is of another flight.
         """
         header, ticks = blackbox.read(path)
         if header.fleet.digest() != self.flight.fleet.digest() or not 0 <= header.node < len(self._known):
@@ -50,12 +50,13 @@ class Merger:
                 break
             if (begun := stamp >= first) and len(rows) >= BATCH:
                 self._write(rows)
-        if not begun:  # it is of another flight
-            return
+        if not begun:
+            return False
         self._write(rows)
         with self.flight.db as db:
             row = path.name, header.fleet.ids[header.node], header.software, count
             db.execute("INSERT OR REPLACE INTO boxes VALUES (?, ?, ?, ?)", row)
+        return True
 
     def _lacks(self, node: int, stamp: int) -> bool:
         known = self._known[node]

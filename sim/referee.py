@@ -103,10 +103,12 @@ class Referee:
         if not goto.stalled[0]:
             self._hindered.pop(goto, None)
             return
-        hindered, node = self._hindered.setdefault(goto, Counter()), agent.node
+        if goto.excused:
+            return
+        hindered = self._hindered.setdefault(goto, Counter())
         if agent.alerts & Alert.NO_LEASE:
             hindered["it had no lease"] += 1
-        elif (node.states["stamp"][agent.regions.peers(node)] < agent.stamp - node.term).any():
+        elif _silent_peer_near(agent, goto):
             hindered["a peer was silent"] += 1
         elif agent.alerts & Alert.AVOIDING and any(self._passing(agent, other) for other in self.world.agents.values()):
             hindered["it gave way to passing drones"] += 1
@@ -142,6 +144,17 @@ class Referee:
         if fixed and np.isinf(roadmap.next_turn(places[index], goal, roadmap.distances(goal))[1]):
             return "drones that cannot give way close every route"
         return None
+
+
+def _silent_peer_near(agent: Agent, goto: GoTo) -> bool:
+    """Whether the region of one comes near the drone, or its goal."""
+    node = agent.node
+    if not (silent := node.states["stamp"][agent.regions.peers(node)] < agent.stamp - node.term).any():
+        return False
+    regions = agent.regions.traffic(node, agent.stamp).plans[silent]
+    ends = np.array([[agent.body["position"][LEVEL]], [goto.goals[0, LEVEL]]])
+    room = np.abs(regions["lead"] - ends) - regions["margin"] - np.abs(regions["span"])
+    return bool(room.min() < NEAR * agent.guard.berth)
 
 
 def _breach(ticks: Array, free: Array, what: str) -> Finding:

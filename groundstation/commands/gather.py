@@ -38,8 +38,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         before = merger.count()
         for box in tqdm(boxes, "Merging", unit="box", leave=False, disable=None):
             try:
-                merger.merge(box)
-                merged += 1
+                merged += merger.merge(box)
             except CoveyError as error:
                 failures.append(str(error))
         result = {"recording": str(path), "black_boxes": merged, "samples_added": merger.count() - before}

@@ -11,18 +11,19 @@ from onboard.behaviours.routes import Roadmap
 from onboard.vectors import Array, along
 
 SPARE = 0.25  # berths that a disc has beyond the margins
-DISCS, EDGES = 12, 16  # the nearest of each, so that drawing it takes only part of a tick
+DISCS, EDGES = 12, 16  # the nearest of each, so that drawing it takes milliseconds
 
 
 class Bypass(NamedTuple):
-    roadmap: Roadmap
+    local: Roadmap
+    whole: Roadmap  # of the fence alone
     aim: Array
     distances: Array
 
     def via(self, here: Array) -> complex | None:
         """The point to head for, unless the aim is in plain view or out of reach."""
-        turn, beyond = self.roadmap.next_turn(here, self.aim, self.distances)
-        return turn if 0 < beyond < np.inf else None
+        turn, beyond = self.local.next_turn(here, self.aim, self.distances)
+        return turn if 0 < beyond < np.inf and self.whole.clear(here, np.array([turn]), 0.0)[0] else None
 
 
 def bypass(roadmap: Roadmap, here: Array, aim: Array, others: Array, berth: float) -> Bypass | None:
@@ -34,10 +35,11 @@ def bypass(roadmap: Roadmap, here: Array, aim: Array, others: Array, berth: floa
     if (fixed & taken).any() or not (fixed & blocking).any():
         return None
     order = (np.abs(offset) - radius).argsort()
-    for still in fixed | others["parked"] & ~taken, fixed:
+    parked = others["parked"] & ~taken
+    for still in [fixed | parked, fixed] if parked.any() else [fixed]:
         rows = order[still[order]][:DISCS]
         local = roadmap.airspace.about(here, EDGES, others["lead"][rows], radius[rows] + SPARE * berth)
-        way = Bypass(drawn := Roadmap(local, roadmap.margin), aim, drawn.distances(aim))
+        way = Bypass(drawn := Roadmap(local, roadmap.margin), roadmap, aim, drawn.distances(aim))
         if way.via(here) is not None:
             return way
     return None

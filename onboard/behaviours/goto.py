@@ -12,7 +12,7 @@ ARRIVED = 0.3  # m
 EASE = 1.0  # ticks over which the last of the speed is shed, so that the approach ends without chatter
 REROUTE = 4  # ticks between looks at the route, except near a turn
 STUCK = 3.0  # s without gaining before it looks for a way round drones that stand still, and between looks
-ROUNDABOUT = 0.25  # share of the time on such a way that counts as stalled
+GRACE = 15.0  # s on such a way, at most, that do not count as stalled
 PATIENCE = 10.0  # times the time to stop; a drone that gains no ground for this long reports its goal unreachable
 
 
@@ -24,7 +24,7 @@ class GoTo:
         self.distances = [roadmap.distances(goal) for goal in self.turn] if len(roadmap.airspace.start) else []
         self.left, self.least = np.full(len(goals), np.inf), np.full(len(goals), np.inf)
         self.stalled, self.unreachable = np.zeros(len(goals)), np.zeros(len(goals), bool)
-        self.ticks, self._drawn = 0, 0
+        self.ticks, self._drawn, self._grace, self.excused = 0, 0, GRACE, False
         self._bypass: Bypass | None = None
         self.via: complex | None = None  # on a lone drone's way round others, to its turn
 
@@ -51,7 +51,7 @@ class GoTo:
     def look_round(self, now: int, level: Array, others: Array, berth: float) -> None:
         """For a lone drone, on each tick that it is free to move. `others` are its peers' plans."""
         here = lead_point(level)
-        if self.stalled[0] > STUCK and now - self._drawn > 1000 * STUCK:
+        if (self._bypass or self.stalled[0] > STUCK) and now - self._drawn > 1000 * STUCK:
             self._drawn, self._bypass = now, bypass(self.roadmap, here, self.turn[0], others, berth)
         self.via = self._bypass.via(here) if self._bypass else None
         if self.via is None:
@@ -67,5 +67,7 @@ class GoTo:
         stride = np.maximum(level["margin"], level["speed"] * self.tick)
         gained = (left < self.least - stride) | (left < np.minimum(stride, ARRIVED))
         self.left, self.least = left, np.where(gained, left, self.least)
-        self.stalled = np.where(gained, 0.0, self.stalled + self.tick * (1.0 if self.via is None else ROUNDABOUT))
+        self.excused = self.via is not None and self._grace > 0
+        self._grace = GRACE if gained[0] else self._grace - self.tick * self.excused
+        self.stalled = np.where(gained, 0.0, self.stalled + self.tick * (not self.excused))
         self.unreachable = lost | (self.stalled > PATIENCE * level["speed"] / level["accel"])

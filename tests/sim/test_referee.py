@@ -96,6 +96,23 @@ def test_a_brief_silence_does_not_excuse_a_long_stall(monkeypatch):
     assert [finding.what.partition(": ")[2] for finding in referee.findings()] == ["it had no lease", "no cause found"]
 
 
+@pytest.mark.parametrize(("away", "cause"), [(11.0, "a peer was silent"), (70.0, "no cause found")])
+def test_a_silent_peer_excuses_a_stall_only_if_it_is_near(away, cause, monkeypatch):
+    fleet = stock(3)
+    drones = (
+        *fleet.drones[:2],
+        replace(fleet.drones[2], home=(fleet.drones[0].home[0] + away, fleet.drones[0].home[1])),
+    )
+    world = Flight(replace(fleet, drones=drones), "dead-agent=3@1").airborne()
+    monkeypatch.setattr(guard, "barrier", lambda scene, wanted: 0 * wanted)
+    referee = Referee(world)
+    world.ask(requests.Place(points={1: (-60.0, 0.0, -6.0)}))
+    for _ in world.operator.wait(25):
+        world.step()
+        referee.watch()
+    assert referee.findings()[-1].what.endswith(cause)
+
+
 def test_a_behaviour_that_raises_fails_its_rehearsal(tmp_path):
     (tmp_path / "mine.py").write_text("class Mine:\n    def step(self, view):\n        return view.postion\n")
     world = Flight(replace(stock(2), behaviour="mine.py:Mine"), folder=tmp_path).airborne()

@@ -93,6 +93,16 @@ def test_a_drone_backs_out_of_a_pocket_of_drones_that_hold(looks_round, monkeypa
     assert (flight.truth[0, 0] > 34) == looks_round
 
 
+def test_a_way_round_that_gains_nothing_puts_off_the_alert_only_for_a_while():
+    team = team_of([30], [0])
+    team.goto.via, alerts = 30 + 20j, []
+    for _ in range(2):
+        for _ in range(round(25 / TICK)):
+            team.goto.want(team.guard.bodies)
+        alerts.append(bool(team.goto.unreachable[0]))
+    assert alerts == [False, True]
+
+
 def test_a_parked_agent_makes_room_for_one_that_it_hears():
     _, track = flown([(-25, 0, -10), (0, 0, -10)], [(25, 0, -10), (0, 0, -10)], 20)
     assert np.abs(track[:, 1, :2]).max() > 1  # twice what gusts and errors can do
