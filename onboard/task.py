@@ -77,6 +77,8 @@ class Task:
     def want(self, now: int, bodies: Array) -> Want | None:
         """None if the user's behaviour, or a target's stream, has nothing fresh to say."""
         self.place = None
+        if self.goto:
+            self.goto.pace = self.learner.tracker.pace
         steering = self.steering * (now <= self.steer_until)
         if self.formation:
             return self.formation.want(now, bodies, self.node.recent(now), steering)

@@ -25,6 +25,7 @@ class GoTo:
         self.left, self.least = np.full(len(goals), np.inf), np.full(len(goals), np.inf)
         self.stalled, self.unreachable = np.zeros(len(goals)), np.zeros(len(goals), bool)
         self.ticks, self._drawn, self._grace, self.excused = 0, 0, GRACE, False
+        self.pace = 1.0  # the share of its horizontal speed that it may use
         self._bypass: Bypass | None = None
         self.via: complex | None = None  # on a lone drone's way round others, to its turn
 
@@ -40,7 +41,7 @@ class GoTo:
         left = np.abs(offset)
         left[:, LEVEL] += beyond
         # The fastest speed that still stops at the goal: left = speed·ease + speed² / 2·accel.
-        ease, limit = bodies["accel"] * (EASE * self.tick), np.minimum(bodies["speed"], self.speed)
+        ease, limit = bodies["accel"] * (EASE * self.tick), np.minimum(bodies["speed"] * (self.pace, 1.0), self.speed)
         speed = np.minimum(np.sqrt(ease**2 + 2 * bodies["accel"] * left) - ease, limit)
         self._watch(bodies[:, LEVEL], np.hypot(*left.T), lost)
         # It will not stop at a turn, so it announces the rest of its route as if that ran straight on.

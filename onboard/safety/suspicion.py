@@ -106,6 +106,8 @@ class Suspicion:
         others = np.array([level["position"] + level["velocity"] * level["age"], level["velocity"]])[:, ~doubted]
         drones = np.hstack([[[own["position"][LEVEL]], [own["velocity"][LEVEL]]], others])
         chase, self._tracked = self.pursuit.watch((now - self._tracked) / 1000, strangers, drones), now
+        # One that only strays from an honest course meets others by chance. Fleeing it would make them stray too.
+        chase = chase * [*(self.suspects[peer] != Reason.DRIFTING for peer in seen), *[True] * len(tracks)]
         self.suspects |= {peer: Reason.PURSUING for peer, speed in zip(seen, chase, strict=False) if speed}
         self.pursued = bool(chase[len(seen) :].any())
         keep = np.array([*map(self._keep, seen), *[self.safety.traffic_separation] * len(tracks)])

@@ -18,6 +18,7 @@ MAX_SLIP = 0.2  # share of the speed limit
 MAX_CORRECTION = 0.3  # likewise
 JUMP = 1.0  # m in one tick that the velocity does not explain
 NARROWING = 0.1  # m/s at which a widened margin returns to its bound
+EASING, HASTENING, SLOWEST = 0.6, 0.01, 0.4  # of the pace: 1/s while off its bound, 1/s otherwise, and its least
 BLIND_DRIFT, MAX_BLIND = 1.0, 10.0  # m/s at which it grows without a position or a fix, and m by which at most
 
 
@@ -28,6 +29,7 @@ class Tracker:
         self.position, self.velocity = np.zeros((2, 2), complex)
         self.placed = self.located = False  # whether it ever had a position, and has one now
         self._measured = 0.0
+        self.pace = 1.0  # share of its top speed for flying to a point; it eases off if the aircraft cannot keep up
         # An autopilot steers by its velocity estimate, which can differ from the rate of its own position for
         # seconds on end: by 0.7 m/s on simulated PX4. That difference is the slip, and the setpoint cancels it.
         self.slip = np.zeros(2, complex)
@@ -76,6 +78,8 @@ class Tracker:
             )
         else:
             needed = np.abs(self._errors()[0])
+            strained = (needed[..., LEVEL] > self.airframe.tracking_error).any()
+            self.pace = min(max(self.pace + elapsed * (-EASING if strained else HASTENING), SLOWEST), 1.0)
             needed[..., LEVEL] += stated
             needed = np.maximum(needed, self.bound) + np.abs(self.jump)
             needed[..., LEVEL] += min(max(vehicle.accuracy - stated, 0.0), MAX_BLIND) * vehicle.airborne

@@ -4,18 +4,22 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from groundstation import requests
 from onboard.airborne import fleet_of
 from onboard.fleet import TICK, Airframe, Fence, Safety
 from onboard.mesh.frames import STATE
-from onboard.safety import regions, suspicion
+from onboard.safety import regions, suspicion, tracking
 from onboard.safety.conduct import Reason, Rules, Sighting
+from onboard.safety.pursuit import Pursuit
 from onboard.supervisor import Alert
 from onboard.vectors import LEVEL, to_planes
 from sim.bench import detection
 from sim.radio import Conditions
 from sim.rogues import corrupt
 from sim.sky import Sky
+from tests.support import Flight, stock
 from tests.teams import AIRFRAME, SEPARATION, closest
 
 RADIO = Conditions((0.02, 0.1), 0.1)
@@ -59,6 +63,32 @@ def test_a_peer_that_presses_on_where_its_gate_would_brake_is_barging():
     sky.agents[1].guard.detours = False  # or it would be out of the way in time
     run(sky, 1)
     assert Reason.BARGING in run(sky, 4, "barge")
+
+
+def test_a_drone_that_cannot_keep_to_its_reference_slows_down_and_strays_less(monkeypatch):
+    def astray():
+        """On its third dash. It lags half as long as its fleet file says."""
+        fleet, widened = stock(1, "px4"), []
+        quick = replace(fleet.airframe(0), max_speed=7.6, max_accel=3.9, max_jerk=4.3)
+        flight = Flight(replace(fleet, airframes={"px4": quick})).airborne()
+        for north in 40, 0, 40:
+            flight.ask(requests.Place(points={1: (north, 0, -6)}))
+            for _ in flight.operator.wait(10):
+                flight.step()
+                widened.append(flight.agents[0].body["margin"][LEVEL] - flight.agents[0].tracker.bound[LEVEL])
+        return max(widened[-200:])
+
+    easing = astray()
+    monkeypatch.setattr(tracking, "EASING", 0.0)
+    assert easing < astray() / 2
+
+
+def test_a_peer_that_only_drifts_is_never_taken_for_a_pursuer(monkeypatch):
+    monkeypatch.setattr(Pursuit, "watch", lambda self, elapsed, strangers, drones: np.ones(strangers.shape[1]))
+    for fault, pursues in ("drift", False), ("mislead", True):
+        sky = sky_of([0, -15j], [40, 40 - 15j])
+        run(sky, 1)
+        assert (Reason.PURSUING in run(sky, 3, fault)) == pursues
 
 
 def test_sound_drones_in_wind_on_a_bad_radio_accuse_nobody():
