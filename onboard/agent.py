@@ -8,11 +8,12 @@ import numpy as np
 from onboard.behaviours.custom import Advice, View
 from onboard.behaviours.learned import Learner
 from onboard.behaviours.routes import roadmap_for
+from onboard.column import Column
 from onboard.fleet import TICK, Fleet
 from onboard.keys import MeshKeys
 from onboard.mesh.frames import GIVES_WAY, GROUNDED, SETPOINT, UNBOUND, Frame, Readiness, Status
 from onboard.mesh.node import Node
-from onboard.obey import Obedience
+from onboard.obey import MUST_LAND, Obedience
 from onboard.orders import Inbox
 from onboard.preflight import Preflight
 from onboard.safety.clearance import clearance
@@ -28,7 +29,7 @@ from onboard.vehicle import Action, Directive, Mode, Vehicle
 from onboard.watch import Watch
 
 READINESS_PERIOD = 500  # ms
-IN_COLUMN = (*ON_GROUND, Phase.TAKING_OFF, Phase.STOPPING, Phase.LANDING)
+IN_COLUMN = (*ON_GROUND, Phase.TAKING_OFF, Phase.LANDING)
 COLUMN = 1e4  # m of vertical margin, so that no height clears a drone that may climb or descend outside the gate
 
 
@@ -53,6 +54,7 @@ class Agent:
         self.suspicion = Suspicion(fleet, self.node, self.guard)
         self.watch = Watch(fleet, self.node, self.supervisor, self.tracker, now)
         self.task = Task(self.node, roadmap, Learner(self.tracker))
+        self.column = Column(roadmap, self.guard.berth, index)
         self.preflight = Preflight(fleet, self.node, roadmap.airspace)
         self.obedience = Obedience(fleet, self.task, self.supervisor, self.preflight)
         self._elapsed, self._before = TICK, self.body["command"].copy()
@@ -70,12 +72,14 @@ class Agent:
         events = self.watch.events | self.task.events()
         if before == Phase.CLEARING and leased and self._column_clear():
             events.add(Event.CLEARED)
-        if Event.STOPPED in events and before == Phase.STOPPING and self._stacking and not self._may_descend(now):
-            events.remove(Event.STOPPED)
+        if before == Phase.STOPPING and self._stacking:
+            self._await_column(now, leased, events)
         if Event.STALLED in events and vehicle.located:  # the autopilot has left the reference, to stop by itself
             self.tracker.anchor(slice(None), moving=True)
         supervisor.handle(now, events)
         self._listen(news, events)
+        if supervisor.phase != Phase.STOPPING:
+            self.column.release()
         if supervisor.phase not in ON_REFERENCE:
             self.task.forget()
         elif supervisor.phase == Phase.RETURNING != before:
@@ -131,9 +135,15 @@ class Agent:
         gaps, _ = clearance(scene.paired(scene.claim(self.guard.bodies["command"])), scene.others)
         return bool((gaps[:, LEVEL] >= 0).all())
 
-    def _may_descend(self, now: float) -> bool:
-        """In a fleet that stacks: peers have had a lease to hear that the column is taken, and none is in it."""
-        return now - self.supervisor.since > self.fleet.safety.lease and self._column_clear()
+    def _await_column(self, now: float, leased: bool, events: set[Event]) -> None:
+        """A drone that is leased one lease after its claim has been heard since by a majority, and may descend."""
+        column, plans = self.column, self.regions.traffic(self.node, self.stamp).plans
+        column.seek(now, self._column_clear(), self.body, plans, self.supervisor.deadline)
+        forced = events & MUST_LAND
+        if column.claimed is None or now - column.claimed <= self.fleet.safety.lease or not (leased or forced):
+            events.discard(Event.STOPPED)
+        if column.claimed is None and not forced:
+            self.supervisor.prolong(now)
 
     def _fly(self, leased: bool) -> None:
         """Choose the reference's next command: through the guard if there is anywhere to go, and braking otherwise."""
@@ -147,12 +157,14 @@ class Agent:
                 self.alerts |= Alert.BEHAVIOUR_SILENT * (want is None)
             elif phase == Phase.HOLDING:
                 want = task.stay(guard.bodies, bool(wary or (self.node.states["flags"] & UNBOUND).any()))
+            elif self.column.aside:
+                want = self.column.aside.want(guard.bodies)
             if want is not None:
                 frames = self.node.recent(self.stamp).items()
                 group = task.group if task.formation or task.trajectory else 0  # these keep in step by themselves
                 mates = [i for i, frame in frames if frame.status and frame.status.formation == group] if group else []
                 traffic = self.regions.traffic(self.node, self.stamp, mates)
-                if task.goto and leased and phase != Phase.HOLDING:
+                if task.goto and leased and phase in (Phase.FLYING, Phase.RETURNING):
                     task.goto.look_round(self.stamp, self.body[LEVEL], traffic.plans, guard.berth)
                 if wary:
                     traffic = self.suspicion.heeded(self.stamp, traffic, self.regions.peers(self.node), tracks)
@@ -164,6 +176,7 @@ class Agent:
             guard.step(self._elapsed, want, traffic, np.array([leased]))
             self.alerts |= Alert.AVOIDING * bool(guard.plans["wait"][0] > 0 or (leased and not guard.passed[0]))
             self.alerts |= Alert.UNREACHABLE * bool(task.goto and task.goto.unreachable[0])
+        self.alerts |= Alert.AVOIDING * bool(self.column.aside) | Alert.UNREACHABLE * self.column.nowhere
         self.alerts |= Alert.FAULT * (guard.failure is not None)
 
     def _check_readiness(self) -> None:
@@ -197,7 +210,8 @@ class Agent:
         grounded, unbound = phase in ON_GROUND and not self.vehicle.armed, phase in (Phase.YIELDED, Phase.RETAKING)
         flags = GROUNDED * grounded | UNBOUND * unbound | GIVES_WAY * parked
         motion = to_ned(np.array([body["position"], body["velocity"], body["command"]]))
-        margin = body["margin"] + (0, COLUMN * (self._stacking and phase in IN_COLUMN))
+        claims = self._stacking and (phase in IN_COLUMN or self.column.claimed is not None)
+        margin = body["margin"] + (0, COLUMN * claims)
         course = plan["detour"], plan["goal"], plan["wait"], plan["cruise"]
         self.node.states[index] = index, flags, self.stamp, motion, margin, *course
         self.suspicion.own_up()

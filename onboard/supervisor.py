@@ -3,6 +3,7 @@
 Frames, recordings and black boxes hold phases, events and alerts by number, so renumbering one changes their formats.
 """
 
+import math
 from enum import Enum, IntEnum, IntFlag, auto
 
 from onboard.vehicle import Action
@@ -147,15 +148,21 @@ ACTIONS = {
 class Supervisor:
     def __init__(self, now: float) -> None:
         self.phase, self.since = Phase.STARTING, now
+        self.deadline = math.inf  # of the present phase
         self.cause: Event | None = None  # of the present phase
 
     def after(self, event: Event) -> Phase | None:
         return TRANSITIONS[self.phase].get(event)
 
+    def prolong(self, now: float) -> None:
+        """Start the phase's time limit afresh."""
+        self.deadline = now + TIME_LIMITS.get(self.phase, math.inf)
+
     def handle(self, now: float, events: set[Event]) -> None:
-        if now - self.since > TIME_LIMITS.get(self.phase, float("inf")):
+        if now > self.deadline:
             events = events | {Event.TIMED_OUT}
         table = TRANSITIONS[self.phase]
         if moving := [event for event in events if table.get(event, self.phase) != self.phase]:
             self.cause = min(moving, key=lambda event: event.value)
             self.phase, self.since = table[self.cause], now
+            self.prolong(now)

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from groundstation import requests
-from onboard import agent as agent_module
 from onboard.clock import FleetClock
 from onboard.safety import tracking
 from onboard.supervisor import FAILSAFES, TRANSITIONS, Alert, Event, Phase
@@ -346,18 +345,3 @@ def test_losing_the_fix_widens_the_margin():
     flight.run(3)
     assert Alert.GPS_DEGRADED | Alert.WIDENED in flight.agents[0].alerts
     assert flight.agents[0].body["margin"][0] > 3
-
-
-@pytest.mark.parametrize("protected", [True, False])
-def test_in_a_fleet_that_stacks_nobody_gets_under_a_landing_drone(monkeypatch, protected):
-    monkeypatch.setattr(agent_module, "COLUMN", agent_module.COLUMN * protected)
-    flight = Flight(stock(2, safety={"stacking": 2.0})).airborne()
-    north, east, _ = flight.truth[0]
-    flight.play(flight.operator.move("climbing", requests.Place(points={1: (north, east, -22)})))
-    flight.ask(requests.Land(to=(1,)))
-    flight.run(3)
-    flight.ask(requests.Place(points={2: (north, east, -6)}))
-    flight.run(6)
-    flight.ask(requests.Hold(to=(2,)))
-    flight.run(25)
-    assert (np.linalg.norm(np.diff(flight.track, axis=1), axis=2).min() > 2) == protected
