@@ -14,7 +14,7 @@ from onboard.behaviours.routes import Roadmap
 from onboard.fleet import TICK, Zone
 from onboard.safety.fence import Airspace
 from onboard.safety.guard import STILL
-from onboard.supervisor import ON_GROUND, ON_REFERENCE, Alert, Phase
+from onboard.supervisor import ON_GROUND, ON_REFERENCE, Alert, Event, Phase
 from onboard.vectors import LEVEL, Array
 from sim.rogues import ROGUES
 from sim.world import World, apart
@@ -42,12 +42,14 @@ class Referee:
         self.drone_seconds = 0.0  # in the air
         self._found: dict[object, Finding] = {}  # the first of each
         self._phases: list[list[int]] = []
+        self._forced: list[list[bool]] = []
         self._hindered: dict[GoTo, Counter[str]] = {}  # ticks of its present stall, by what held it up
 
     def watch(self) -> None:
         """Call this after each of the world's steps."""
         world, agents = self.world, self.world.agents
         self._phases.append([agents[i].supervisor.phase if i in agents else DEAD for i in range(len(self.fleet.ids))])
+        self._forced.append([self._in_forced_landing(index) for index in range(len(self.fleet.ids))])
         self.drone_seconds += TICK * sum(autopilot.airborne for autopilot in world.autopilots)
         for index, agent in agents.items():
             if error := agent.guard.failure:
@@ -67,10 +69,18 @@ class Referee:
             found += self._too_close(track, phases) + self._outside(track, phases)
         return sorted(found, key=lambda finding: finding.time)
 
+    def _in_forced_landing(self, index: int) -> bool:
+        """From the start of a landing that could not wait for its column, until the next take-off."""
+        before, phase = [Phase.READY, *(phases[index] for phases in self._phases[-2:])][-2:]
+        if phase == Phase.LANDING != before:
+            agent = self.world.agents[index]
+            waited = agent.supervisor.cause == Event.STOPPED and Event.PEERS_LOST not in agent.watch.events
+            return not (waited or before == Phase.TAKING_OFF)
+        return phase in (Phase.LANDING, DEAD, *ON_GROUND) and bool(self._forced) and self._forced[-1][index]
+
     def _too_close(self, track: Array, phases: Array) -> list[Finding]:
         safety, ids, found = self.fleet.safety, self.fleet.ids, []
-        # A fleet that stacks gives up the promise for some landings.
-        free = self._released(phases, *(Phase.LANDING, *ON_GROUND) * (safety.stacking is not None))
+        free = self._released(phases) | np.array(self._forced) & (safety.stacking is not None)
         for a, b in itertools.combinations(range(len(ids)), 2):
             distance = apart(track[:, a], track[:, b], safety.stacking)
             if len(ticks := np.flatnonzero(distance < safety.separation)):
@@ -89,9 +99,9 @@ class Referee:
                 found.append(_breach(ticks, free[:, index], f"drone {drone} left the fence"))
         return found
 
-    def _released(self, phases: Array, *also: Phase) -> Array:
+    def _released(self, phases: Array) -> Array:
         """When the promise does not hold for each drone: something else flies it, or it has gone wrong."""
-        free, injector = np.isin(phases, (*NOT_OURS, *also)), self.world.injector
+        free, injector = np.isin(phases, NOT_OURS), self.world.injector
         seconds = TICK * np.arange(1, len(phases) + 1)[:, None] - injector.zero
         for fault in injector.faults:
             if fault.kind in ("gps-jump", *ROGUES):

@@ -59,6 +59,7 @@ class Hostile:
             self._play,
             self._follow,
             self._flock,
+            *[self._pile] * (self.fleet.safety.stacking is not None),
         )
         while True:
             flying = self._in(*ON_REFERENCE) or self.fleet.ids
@@ -78,6 +79,15 @@ class Hostile:
         self._ask(requests.Flock(to=to, heading=self.rng.uniform(-180, 180)))
         velocity = _point(self.rng.normal(0, 20, 3))
         yield from self._stream(lambda: requests.Steer(velocity))
+
+    def _pile(self, to: tuple[int, ...]) -> Steps:
+        """Stack some drones above one spot, and tell the top ones to land."""
+        north, east, _ = self._anywhere()
+        pile, fence = to[:3], self.fleet.fence
+        heights = np.linspace(fence.floor, min(fence.ceiling, 35), len(pile) + 2)[1:-1].tolist()
+        self._ask(requests.Place(points={i: (north, east, -height) for i, height in zip(pile, heights, strict=True)}))
+        yield from self.operator.wait(self.rng.uniform(8, 15))
+        self._ask(requests.Land(to=pile[self.rng.integers(len(pile)) :]))
 
     def _play(self, to: tuple[int, ...]) -> Steps:
         """Paths that are too fast, meet in the middle and end outside the fence."""

@@ -12,7 +12,7 @@ from groundstation import requests
 from onboard.fleet import Zone
 from onboard.safety import guard
 from onboard.safety.fence import Airspace
-from onboard.supervisor import Phase
+from onboard.supervisor import Event, Phase
 from sim.chance.fleets import TROUBLE
 from sim.referee import Referee
 from sim.trial import Trial, fly
@@ -20,13 +20,13 @@ from sim.world import nearest
 from tests.support import Flight, stock
 
 
-def judged(fleet, *ticks, faults=()):
+def judged(fleet, *ticks, faults=(), cause=None):
     """Each tick is the drones' positions, and their phases."""
     world = Flight(fleet, *faults)
     referee, world.injector.zero = Referee(world), 0.0
     for positions, phases in ticks:
         for agent, phase in zip(world.agents.values(), phases, strict=True):
-            agent.supervisor.phase = phase
+            agent.supervisor.phase, agent.supervisor.cause = phase, cause
         world.track.append(np.array(positions, float))
         referee.watch()
     return [finding.kind for finding in referee.findings()]
@@ -45,7 +45,6 @@ WELL_APART = [(0, 0, -9), (9, 0, -9)], FLYING
         ((1.9, 0, -20), Phase.LANDING, None, ["breach"]),
         ((1.9, 0, -20), Phase.FLYING, 3.0, []),
         ((1.9, 0, -11), Phase.FLYING, 3.0, ["breach"]),
-        ((1.9, 0, -11), Phase.LANDING, 3.0, ["outside the promise"]),
         ((1.9, 0, -9), Phase.YIELDED, None, ["outside the promise"]),
         ((200, 0, -9), Phase.FLYING, None, ["breach"]),
         ((200, 0, -9), Phase.LANDING, None, ["breach"]),
@@ -57,6 +56,15 @@ WELL_APART = [(0, 0, -9), (9, 0, -9)], FLYING
 def test_it_calls_each_breach_and_nothing_else(other, phase, stacking, kinds):
     fleet = stock(2, safety={"stacking": stacking})
     assert judged(fleet, WELL_APART, ([(0, 0, -9), other], [Phase.FLYING, phase])) == kinds
+
+
+@pytest.mark.parametrize(
+    ("stacking", "cause", "kind"),
+    [(3.0, Event.STOPPED, "breach"), (3.0, Event.TIMED_OUT, "outside the promise"), (None, Event.TIMED_OUT, "breach")],
+)
+def test_only_a_forced_landing_in_a_fleet_that_stacks_is_excused(stacking, cause, kind):
+    landing = [(0, 0, -9), (1.9, 0, -11)], [Phase.FLYING, Phase.LANDING]
+    assert judged(stock(2, safety={"stacking": stacking}), WELL_APART, landing, cause=cause) == [kind]
 
 
 def test_a_false_position_excuses_only_what_follows_it():
