@@ -83,8 +83,7 @@ class Station:
 
     def command(self, request: requests.Request) -> Ticket:
         named = {*request.to, *getattr(request, "points", ()), *getattr(request, "counts", ())}
-        if strangers := sorted({*named, getattr(request, "drone", self.ids[0])} - set(self.ids)):
-            raise CoveyError(f"there is no drone {strangers[0]}; the fleet has {self.ids}")
+        self.fleet.must_have({*named, getattr(request, "drone", self.ids[0])})
         if not self.time.known:
             raise CoveyError("no drone has been heard yet; check that the agents are running")
         to = tuple(sorted(named or self.ids))

@@ -133,8 +133,7 @@ class Swarm(Client):
         tracking: Tracking | None = None,
     ) -> Row:
         """Check a route or a show, upload it, go to its start, and fly it. Returns its summary."""
-        if strangers := sorted(set(to) - set(self.fleet.ids)):
-            raise CoveyError(f"there is no drone {strangers[0]}; the fleet has {self.fleet.ids}")
+        self.fleet.must_have(to)
         chosen = to or self._among("holding", "flying")
         rows = {i: row for i, row in self.drones.items() if i in chosen}
         if not rows or any(row["phase"] not in ("holding", "flying") for row in rows.values()):

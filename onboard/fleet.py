@@ -1,10 +1,13 @@
 """The fleet file's schema, shared by flight, simulation and the station. docs/fleet-file.md describes each field."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, field
+
+from onboard.errors import CoveyError
 
 FORMAT = 1
 MAX_DRONES = 250  # MAVLink system ids, less those that ground stations use
@@ -169,6 +172,10 @@ class Fleet(Section, frozen=True):
 
     def airframe(self, index: int) -> Airframe:
         return self.airframes[self.drones[index].airframe]
+
+    def must_have(self, ids: Iterable[int]) -> None:
+        if strangers := set(ids) - set(self.ids):
+            raise CoveyError(f"there is no drone {min(strangers)}; the fleet has {self.ids}")
 
     def digest(self) -> bytes:
         """A fingerprint of everything that two nodes must agree on to trust each other's frames."""

@@ -30,8 +30,7 @@ def lessons(
     path: Path, fleet: Fleet, ids: Sequence[int], frame: str = "enu", names: dict[str, str] | None = None
 ) -> dict[int, Array]:
     """For each drone, from its own track. A log of one aircraft serves them all."""
-    if strangers := sorted(set(ids) - set(fleet.ids)):
-        raise CoveyError(f"there is no drone {strangers[0]}; the fleet has {fleet.ids}")
+    fleet.must_have(ids)
     log, found = logs.read(path, frame, names), {}
     for drone in ids:
         track = next((track for track in log.tracks if track.id == drone or len(log.tracks) == 1), None)

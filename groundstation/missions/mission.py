@@ -102,9 +102,8 @@ def _check_arguments(
 ) -> None:
     if not positions:
         raise CoveyError("no drone takes part; take off first")
+    fleet.must_have(positions)
     for drone, position in positions.items():
-        if drone not in fleet.ids:
-            raise CoveyError(f"there is no drone {drone}; the fleet has {fleet.ids}")
         if np.shape(position) != (3,) or not (np.abs(position) <= REACH).all():
             raise CoveyError(f"drone {drone} has no usable position; wait for its fix")
     if np.shape(origin) != (2,) or not (np.abs(origin) <= REACH).all():

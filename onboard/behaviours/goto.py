@@ -51,8 +51,10 @@ class GoTo:
 
     def look_round(self, now: int, level: Array, others: Array, berth: float) -> None:
         """For a lone drone, on each tick that it is free to move. `others` are its peers' plans."""
+        if not (self._bypass or self.stalled[0] > STUCK):
+            return
         here = lead_point(level)
-        if (self._bypass or self.stalled[0] > STUCK) and now - self._drawn > 1000 * STUCK:
+        if now - self._drawn > 1000 * STUCK:
             self._drawn, self._bypass = now, bypass(self.roadmap, here, self.turn[0], others, berth)
         self.via = self._bypass.via(here) if self._bypass else None
         if self.via is None:

@@ -19,6 +19,7 @@ from groundstation import export, flight
 from groundstation.learning import logs
 from groundstation.learning.vehicle.training import train
 from groundstation.missions import zones
+from groundstation.missions.route import ABOVE_HOME, RETURN, WAYPOINT
 from groundstation.template import SITE, fleet_text
 from onboard import blackbox, fleetfile
 from onboard.agent import Output
@@ -35,7 +36,6 @@ from sim.world import World
 DRONES, CORNERS, WAYPOINTS, SECONDS = 8, 90, 30, 60.0  # the usual sizes
 FLOWN, UNSTEERED = 2, 45.0  # drones in the recorded flight, and about its seconds before the steering
 SHOW, SHOW_RATE, HEIGHT = 180.0, 5, 10.0  # s, Hz and m
-WAYPOINT, RETURN, ABOVE_HOME = 16, 20, 3  # MAVLink's numbers
 LIBRARIES = 36_000_000  # bytes in a bundle
 
 
@@ -219,4 +219,4 @@ def _degrees(point: complex) -> tuple[float, float]:
 def _items(route: Array) -> list[list[float]]:
     """Mission Planner's rows for a route that ends by returning."""
     steps = [*((WAYPOINT, *_degrees(point), HEIGHT) for point in route), (RETURN, 0, 0, 0)]
-    return [[i, 0, ABOVE_HOME, command, 0, 0, 0, 0, *place, 1] for i, (command, *place) in enumerate(steps, 1)]
+    return [[i, 0, ABOVE_HOME[0], command, 0, 0, 0, 0, *place, 1] for i, (command, *place) in enumerate(steps, 1)]

@@ -20,8 +20,8 @@ from onboard.safety.spacing import tightest_pair
 def edited(text: str, bounds: Mapping[int, Airframe]) -> str:
     """The fleet file in which those drones have those bounds, and its formation the room for them."""
     fleet = fleetfile.parse(text)
-    wanted = [bounds.get(drone, fleet.airframe(index)) for index, drone in enumerate(fleet.ids)]
-    if wanted == _airframes(fleet):
+    wanted = [bounds.get(drone, airframe) for drone, airframe in fleet.flown.items()]
+    if wanted == [*fleet.flown.values()]:
         return text
     try:
         document = parse(text)
@@ -31,13 +31,9 @@ def edited(text: str, bounds: Mapping[int, Airframe]) -> str:
         after = dumps(document, text)
     except TOMLKitError, ValueError:
         after = text
-    if _airframes(fleetfile.parse(after)) != wanted:
+    if [*fleetfile.parse(after).flown.values()] != wanted:
         raise CoveyError("airframes: this layout cannot be edited; write each as its own [airframes.NAME] table")
     return after
-
-
-def _airframes(fleet: Fleet) -> list[Airframe]:
-    return [*fleet.flown.values()]
 
 
 def _place(document: Any, fleet: Fleet, wanted: list[Airframe]) -> None:
