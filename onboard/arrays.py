@@ -1,5 +1,6 @@
 """Learned models on disk: named plain arrays in one .npz file, with their kind and the version of their layout."""
 
+import operator
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -33,7 +34,7 @@ def load(path: Path, kind: str, version: int) -> dict[str, Array]:
                 if archive.zip and sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
                     raise CoveyError(f"larger than {MAX_BYTES:,} bytes unpacked; give a model that Covey wrote")
                 arrays = {name: np.asarray(archive[name]) for name in archive.files}
-            found, written = str(arrays.pop("kind")), int(arrays["format"])
+            found, written = str(arrays.pop("kind")), operator.index(arrays["format"])
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError, MemoryError):
             raise CoveyError(f"damaged, or not a {kind} model; give a file that Covey wrote") from None
         if found != kind:

@@ -26,6 +26,13 @@ def test_a_newer_or_other_model_is_refused(model, kind, version, fix):
         arrays.load(model, kind, version)
 
 
+@pytest.mark.parametrize("version", [np.inf, 1.5, "1"])
+def test_a_format_that_is_no_whole_number_is_refused(tmp_path, version):
+    np.savez(tmp_path / "m.npz", kind="swarm", format=version)
+    with pytest.raises(CoveyError, match="damaged"):
+        arrays.load(tmp_path / "m.npz", "swarm", 1)
+
+
 def test_a_pickle_is_never_loaded(tmp_path):
     np.savez(tmp_path / "m.npz", kind="swarm", format=1, weights=np.array([{}], object))
     with pytest.raises(CoveyError, match="not a swarm model"):
