@@ -47,7 +47,7 @@ class GoTo:
         # It will not stop at a turn, so it announces the rest of its route as if that ran straight on.
         heading = unit(offset)
         target = turn + heading[:, LEVEL] * beyond
-        return Want(heading * speed, target, limit[:, LEVEL], self.goals[:, LEVEL] if self.via is None else turn)
+        return Want(heading * speed, target, limit[:, LEVEL], self.goals[:, LEVEL])
 
     def look_round(self, now: int, level: Array, others: Array, berth: float) -> None:
         """For a lone drone, on each tick that it is free to move. `others` are its peers' plans."""

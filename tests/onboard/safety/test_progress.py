@@ -180,6 +180,16 @@ def test_control_without_standing_down_they_block_the_gap(monkeypatch):
     assert not fly(through_one_gap(), 60)[1].any()
 
 
+def test_a_drone_that_is_blocked_on_its_way_round_stands_down_too(monkeypatch):
+    monkeypatch.setattr(guard, "barrier", lambda scene, wanted: 0 * wanted)
+    team, waited = team_of([0], [30]), False
+    for tick in range(round(20 / TICK)):
+        team.goto.via = 10j + 0.01 * (tick // 60)  # as when the way is drawn afresh
+        team.step()
+        waited |= team.guard.patience.waiting[0] > 0
+    assert waited
+
+
 def test_a_new_destination_ends_a_wait():
     waits, yes = patience.Patience(np.ones(1), berth=3.0), np.ones(1, bool)
     for _ in range(4):
